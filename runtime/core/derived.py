@@ -9,7 +9,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from operator import attrgetter
-from typing import TYPE_CHECKING, Any, Final, NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, Any, Final, NamedTuple, TypeAlias, cast
 
 from opwright.runtime.core.backprop import propagate, released
 from opwright.runtime.core.capturing import captured_by, capturing
@@ -19,8 +19,8 @@ from opwright.runtime.core.inference import Resolved
 from opwright.runtime.core.library import std
 from opwright.runtime.core.op import Op, Values
 from opwright.runtime.core.runners import Runner
-from opwright.runtime.core.staging import STAGED_AFTER, stage
-from opwright.runtime.core.storage import alias, tick, wrap
+from opwright.runtime.core.staging import STAGED_AFTER, Staging, stage
+from opwright.runtime.core.storage import alias, storage_of, tick, wrap
 from opwright.runtime.core.tape import (
     Bundle,
     Composite,
@@ -34,7 +34,7 @@ from opwright.runtime.core.tape import (
     zeros,
 )
 from opwright.runtime.core.tensor import TensorBase
-from opwright.runtime.core.tracing import ambient, arranged, flatten, map_tensors
+from opwright.runtime.core.tracing import Trace, ambient, arranged, flatten
 
 if TYPE_CHECKING:
     from opwright.generated.tensor import Tensor
@@ -56,27 +56,35 @@ def run_recorded(op: Op, inputs: Values, call: Resolved) -> Values:
     if op.view:
         return outputs
     tensors = flatten(outputs)
-    exposed = {id(each._storage or each) for each in flatten(inputs) + tensors}
-    leases: dict[int, Tensor] = {}
+    exposed = set(map(storage_of, flatten(inputs) + tensors))
 
     def kept(saved: Any) -> Any:
-        if isinstance(saved, TensorBase) and id(saved._storage or saved) in exposed:
-            if id(saved) not in leases:
-                leases[id(saved)] = lease(saved)  # type: ignore[arg-type]
-                exposed.add(id(saved._storage))
-            return leases[id(saved)]
+        if type(saved) is list:
+            return list(map(kept, saved))
+        if isinstance(saved, TensorBase) and saved._storage in exposed:
+            return lease(saved)  # type: ignore[arg-type]
         return saved
 
     for node in _below([out._node for out in tensors], start):
-        if node.saved:
-            node.saved = map_tensors(kept, node.saved)
-        if node.results:
-            node.results = map_tensors(kept, node.results)
+        if node.saved or node.results:
+            node.saved = tuple(map(kept, node.saved))
+            node.results = tuple(map(kept, node.results))
     for out in tensors:
         out._view = None  # a later write must not reach back into the formula
         if out._node:  # nor may one output depend on another
             out._node = Node(None, _passed_on, (out._node,), meta=out._meta)
     return outputs
+
+
+class _Redrawn(Trace):
+    """Gives each random op in turn the outputs that it had in the forward pass."""
+
+    def __init__(self, draws: Values) -> None:
+        super().__init__()
+        self.draws = iter(draws)
+
+    def apply(self, op: Op, inputs: Values, attrs: Values) -> Values:
+        return tuple(next(self.draws))
 
 
 class _Graph(NamedTuple):
@@ -102,6 +110,7 @@ class Derived:
         self.metas = metas_of(inputs)
         self.wait = STAGED_AFTER  # calls that are still to go op by op
         self.forward: Runner | None = None
+        self.draws: Values = ()  # metas; `forward` gives them after the outputs
         self.constants: list[int] = []  # the outputs that no gradient flows through
         self.freed: Op | None = None  # an op whose saved data every pass needs
         # By the outputs and inputs concerned.
@@ -134,6 +143,10 @@ class Derived:
             outputs = forward.launch(arguments)
         except OpError:
             return ()  # so that the error names the op that fails
+        if self.draws:
+            count = len(self.op.outputs)
+            copies += [each._data for each in outputs[count:]]
+            outputs = outputs[:count]
         node = _Call(None, _passed_on, parents)
         node.derived, node.arrays, node.graph, node.spent = self, copies, None, None
         attach(self.op, node, outputs)
@@ -148,7 +161,9 @@ class Derived:
         def formula(*inputs: Any) -> Values:
             tracked = self._inputs(flatten(inputs), leaves)
             results.extend(run_formula(self.op, tracked, self.call))
-            return tuple(results)
+            draws = cast(Staging, ambient.get()).draws
+            self.draws = metas_of(tuple(draws))
+            return (*results, *map(std.assign, flatten(draws)))
 
         runner, is_pure = stage(self.op, formula, self.metas)
         if is_pure:
@@ -159,16 +174,26 @@ class Derived:
     def stage_backward(
         self, parents: Parents, needs: Parents, seeds: Seeds
     ) -> Runner | None:
-        """It takes the arrays of the inputs, and then those of the seeds."""
+        """It takes the arrays of the inputs, of the draws, and then of the seeds."""
+        kept = flatten(self.metas + self.draws)
 
         def gradient(*variables: Tensor) -> Values:
-            inputs = variables[: len(parents)]
+            inputs, draws = (
+                variables[: len(parents)],
+                variables[len(parents) : len(kept)],
+            )
+            staging = cast(Staging, ambient.get())
+            staging.redrawn = self.redrawn(draws)
             graph = self.graph(inputs, self._leaves(parents), run_formula)
-            arrived = dict(zip(seeds, variables[len(parents) :], strict=True))
+            staging.redrawn = None
+            arrived = dict(zip(seeds, variables[len(kept) :], strict=True))
             return graph.pull_back(needs, arrived, True, False)
 
-        metas = (*flatten(self.metas), *[each._meta for each in seeds.values()])
+        metas = (*kept, *[each._meta for each in seeds.values()])
         return stage(self.op, gradient, metas, prunes=True)[0]
+
+    def redrawn(self, draws: Sequence[Tensor]) -> Trace:
+        return _Redrawn(arranged(draws, self.draws))
 
     def graph(self, tensors: Sequence[Tensor], parents: Parents, run: Any) -> _Graph:
         with grad_mode(True), captured_by(None):
@@ -193,7 +218,7 @@ class _Call(Composite):
 
     __slots__ = ("arrays", "derived", "graph", "spent")
     derived: Derived
-    arrays: list[Any]  # copies of the inputs
+    arrays: list[Any]  # copies of the inputs, and of the draws
     graph: _Graph | None
     spent: tuple[Parents, Values] | None  # of a staged pass that did not retain
 
@@ -231,10 +256,10 @@ class _Call(Composite):
         """Record the ops of the formula, as if that had been done in the call."""
         derived, start = self.derived, tick()
         derived.wait = _RESTING
-        tensors = list(map(wrap, self.arrays, flatten(derived.metas)))
-        token = ambient.set(None)
-        try:
-            graph = derived.graph(tensors, self.parents[: len(tensors)], run_recorded)
+        tensors = list(map(wrap, self.arrays, flatten(derived.metas + derived.draws)))
+        count = len(flatten(derived.metas))
+        with derived.redrawn(tensors[count:]).as_ambient():
+            graph = derived.graph(tensors[:count], self.parents[:count], run_recorded)
             for node in _below(graph.roots.values(), start):
                 if type(node) is _Call:
                     node.unfold()
@@ -244,10 +269,8 @@ class _Call(Composite):
                 node.order = self.order - (len(nodes) - at) / (len(nodes) + 1)
             if self.spent:
                 self._spend(graph, *self.spent)
-        finally:
-            ambient.reset(token)
         self.graph = graph
-        self.parents = (*self.parents[: len(tensors)], *graph.roots.values())
+        self.parents = (*self.parents[:count], *graph.roots.values())
         return graph
 
     def _spend(self, graph: _Graph, needs: Parents, positions: Values) -> None:

@@ -104,7 +104,7 @@ def make_plan(op: Op, inputs: Values, attrs: Values, tensors: frozenset[str]) ->
     plan = Plan(call)
     backend = backend_of(call.device)
     has_small_inputs = is_small(inputs)
-    plan.is_gated = op.derives and not (op.view or op.random) and has_small_inputs
+    plan.is_gated = op.derives and not op.view and has_small_inputs
     if op.shape.infer and op.dtype.infer:
         plan.outputs = output_metas(op, call)
     elif op.shape.infer:
@@ -143,7 +143,7 @@ def keep_plan(op: Op, plan: Plan, keys: list[Any]) -> None:
         op.plans[key] = plan
     plan.keys += new
     if plan.runner and (launch := plan.launch):
-        plan.runner.run = launch.fastest()
+        plan.runner.run = launch.steady or launch  # which has yet to run, if derived
         if plan.is_small and not op.view:
             plan.runner.warm(lambda: launch.is_pure)
     if plan.runner:

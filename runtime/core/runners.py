@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import os
 import sys
-from collections.abc import Callable
+import time
+from collections.abc import Callable, Sequence
 from functools import cache
 from importlib import import_module
 from typing import Any, Final
@@ -28,8 +29,9 @@ from opwright.runtime.core.tracing import flatten
 MOST_ELEMENTS: Final = 2**12  # in an array; on more, the loops' own time is what counts
 LAYOUTS_KEPT: Final = 4  # replays of one function, for other strides or numbers
 _COMPARED: Final = 16  # calls, among which the numbers of a recording must repeat
-# Calls of one function that repay recording it, and of all that repay loading LLVM.
-_THRESHOLDS: Final = {"auto": (256, 50_000), "always": (1, 0), "never": (0, 0)}
+# The calls of one function that repay recording it, and the seconds in all such calls
+# that repay loading LLVM.
+_THRESHOLDS: Final = {"auto": (256, 0.05), "always": (1, 0.0), "never": (0, 0.0)}
 
 _mode = os.environ.get("OPWRIGHT_REPLAY") or "auto"
 if _mode not in _THRESHOLDS:
@@ -52,9 +54,7 @@ class Runner:
         self.wrap: Callable[[Any, Any], Any] = wrap if is_plain else wrap_result
         # Stands for `run`, and silences NumPy itself. It counts calls, or replays them.
         self.replay: Launcher | None = None
-        self.changed: Callable[[], None] | None = (
-            None  # called when `replay` is set anew
-        )
+        self.changed: Callable[[], None] | None = None  # told of a new `replay`
 
     def launch(self, arguments: list[Any]) -> Values:
         try:
@@ -84,9 +84,11 @@ class Runner:
         """Also where a replay sends the calls that it was not recorded for."""
         results = quiet().run(self.run, *arguments)
         self.left = left = self.left - 1
-        if 0 < left < _COMPARED:
+        if left >= _COMPARED or left < 0:
+            return results
+        if left:
             self.numbers.append(_numbers(arguments))
-        if not left:
+        else:
             try:
                 self._record(arguments)
             finally:
@@ -99,7 +101,8 @@ class Runner:
         # A replay holds for one value of each number, so not for a decaying rate.
         is_steady = not self.numbers or _numbers(arguments) in self.numbers
         if is_steady and self.is_pure():
-            until_loaded -= repaid_after
+            if until_loaded > 0:
+                until_loaded -= repaid_after * quiet().run(seconds, self.run, arguments)
             if until_loaded > 0:
                 return
             if _can_replay():
@@ -113,6 +116,17 @@ class Runner:
             self.replay, self.tries = None, 0
         if changed := self.changed:
             changed()
+
+
+def seconds(run: Launcher, arguments: Sequence[Any]) -> float:
+    """The time that a call takes, at best."""
+
+    def once() -> float:
+        start = time.perf_counter()
+        run(*arguments)
+        return time.perf_counter() - start
+
+    return min([once() for _ in range(4)])
 
 
 def _numbers(arguments: Values) -> list[Any]:

@@ -64,12 +64,14 @@ def stage(
 ) -> tuple[Runner | None, bool]:
     """The runner of `function` for inputs with these metas, if any, and if it is pure.
 
+    A pure one gives the same results again, given the same `Staging.draws`.
+
     `function` runs the formula of `op`. With `prunes`, ops that feed no result are left
     out, and so are their errors. One that calls fewer ops than `least` is not staged.
     """
     if not is_repeatable(op):
         return None, False
-    trace = Staging(op.random)
+    trace = Staging(may_draw=op.random and not prunes)
     under_way.append(trace)
     try:
         disarm(lambda op: True)
@@ -92,7 +94,7 @@ def stage(
     trace.source.lines += reversed(lines)
     run = trace.source.function(", ".join([*trace.arrays, "*arguments"]))
     runner = Runner(partial(run, *trace.arrays.values()), metas_of(outputs))
-    if trace.is_pure and is_small(inputs + runner.outputs):
+    if trace.is_pure and not trace.draws and is_small(inputs + runner.outputs):
         runner.warm()
     return runner, trace.is_pure
 
@@ -117,6 +119,10 @@ class Staging(Trace):
         self.arrays: dict[str, Any] = {}  # constants, passed so that a replay sees them
         self.count = self.calls = 0  # of variables, and of ops
         self.is_pure = True
+        self.draws: list[list[Tensor]] = []  # the outputs of each random kernel
+        self.redrawn: Trace | None = (
+            None  # takes the random ops, if they have run before
+        )
 
     def apply(self, op: Op, inputs: Values, attrs: Values) -> Values:
         if any([tensor._key and tensor._node for tensor in flatten(inputs)]):
@@ -127,6 +133,8 @@ class Staging(Trace):
         if is_detach and not is_constant:
             # Only a traced tensor is always detached, so no earlier call left a plan.
             return (traced(inputs[0]._data, inputs[0]._meta),)
+        if op.random and self.redrawn:
+            return self.redrawn.apply(op, inputs, attrs)
         if op.updates or (op.random and not self.may_draw):
             raise _Unstageable
         if has_tensors(attrs):
@@ -139,6 +147,8 @@ class Staging(Trace):
         attrs = plan.attrs_for(op, attrs)
         call = plan.call._replace(attrs=attrs)
         parents = parents_of(op, inputs) if recording() else ()
+        if op.random and (any(parents) or not plan.launch):
+            self.is_pure = False  # it is more than a draw
         derives = any(parents) and op.derives
         if (derives or not plan.launch) and not is_repeatable(op):
             raise _Unstageable
@@ -158,7 +168,7 @@ class Staging(Trace):
 
     def _launched(self, op: Op, plan: Plan, inputs: Values, attrs: Values) -> Values:
         assert plan.launch and plan.runner
-        self.is_pure &= plan.launch.is_pure
+        self.is_pure &= op.random or plan.launch.is_pure
         arguments = [self.spell(value) for value in inputs]
         arguments += [self.source.value(attrs[at]) for at in op.per_call]
         outputs, run = map_tensors(self.variable, plan.outputs), plan.runner.run
@@ -167,6 +177,7 @@ class Staging(Trace):
         results = call if len(outputs) != 1 else f"{call},"
         text = f"{self.targets(outputs)} = {results}"
         self.lines.append(_Line(text, _names(inputs), _names(outputs)))
+        self.draws += [list(outputs)] * op.random
         return outputs
 
     def adopt(self, tensor: Tensor) -> None:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import time
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, Final
@@ -12,6 +11,7 @@ import numpy as np
 
 from opwright.runtime.core.backends import Array
 from opwright.runtime.core.binding import Launcher
+from opwright.runtime.core.runners import seconds
 from opwright.runtime.core.tracing import arranged, flatten, map_tensors
 from opwright.runtime.replay.loops import Unrecordable
 from opwright.runtime.replay.player import playing
@@ -65,20 +65,9 @@ def _replay(run: Launcher, arguments: Sequence[Any], fallback: Launcher) -> Laun
     if _bits(trial(*arguments)) != _bits(expected):
         raise Unrecordable("the replay gives other bits")
     elements = sum([math.prod(step.sizes) for step in recording.steps])
-    if elements >= _TIMED_FROM and _seconds(trial, arguments) > _seconds(
-        run, arguments
-    ):
+    if elements >= _TIMED_FROM and seconds(trial, arguments) > seconds(run, arguments):
         raise Unrecordable("NumPy's vectors and buffers are faster")
     return _fitted(make, arguments, expected, fallback)
-
-
-def _seconds(run: Launcher, arguments: Sequence[Any]) -> float:
-    def once() -> float:
-        start = time.perf_counter()
-        run(*arguments)
-        return time.perf_counter() - start
-
-    return min([once() for _ in range(5)])
 
 
 def _argument(array: Array) -> Region:

@@ -195,6 +195,43 @@ SPEC = """
       args: (Tensor x)
       output: Tensor(out)
       formula: x + sin(full([1], 1.0)) + tanh_shrink(full([1], 2.0))
+    - op: noisy
+      args: (Tensor x, Tensor y)
+      output: Tensor(a), Tensor(b)
+      random: true
+      formula:
+        b: uniform(x.shape, x.dtype)
+        a: sin(x * b) * y + gaussian(x.shape, dtype=x.dtype) * x
+    - op: tuned
+      args: (Tensor x)
+      output: Tensor(out)
+      formula: rules.tuned(sin(x))
+    - op: around_tuned
+      args: (Tensor x)
+      output: Tensor(out)
+      formula: tuned(x) + reversed_gradient(x)
+    - op: reversed_gradient
+      args: (Tensor x)
+      output: Tensor(out)
+      formula: assign(x)
+      backward: reversed_gradient_grad
+    - backward_op: reversed_gradient_grad
+      forward: reversed_gradient
+      formula: -rules.tuned(out_grad) * 2 + out_grad
+    - op: around_reversed
+      args: (Tensor x)
+      output: Tensor(out)
+      formula: sin(reversed_gradient(x))
+    - op: joined
+      args: (Tensor x, Tensor y)
+      output: Tensor(out)
+      formula: x + y
+      backward: joined_grad
+    - backward_op: joined_grad
+      forward: joined
+      formula:
+        x_grad: reshape(reshape(out_grad, [-1]), x.shape)
+        y_grad: reshape(reshape(x_grad, [-1]), x.shape)
     - op: picked
       args: (Tensor x, Tensor at)
       output: Tensor(out)
@@ -207,11 +244,17 @@ KERNELS = """
     def times_setting(x):
         return x * setting
 """
+RULES = """
+    setting = 2.0
+
+    def tuned(x):
+        return x * setting
+"""
 
 
 @pytest.fixture(scope="module")
 def library(tmp_path_factory):
-    return build(tmp_path_factory.mktemp("hot"), SPEC, kernels=KERNELS)
+    return build(tmp_path_factory.mktemp("hot"), SPEC, kernels=KERNELS, rules=RULES)
 
 
 def test_a_helper_is_replayed_only_if_it_says_it_is_pure(library, monkeypatch):
@@ -266,6 +309,41 @@ def test_a_registered_kernel_with_state_is_not_taken_for_a_constant(
     assert library.shifted(x).item() == library.shifted(x.detach()).item() == expected
 
 
+@pytest.mark.parametrize(
+    "name", ["tuned", "around_tuned", "reversed_gradient", "around_reversed"]
+)
+def test_a_rule_with_state_is_not_staged(library, monkeypatch, name):
+    def result():
+        x = ow.tensor([0.5], requires_grad=True)
+        out, plain = map(getattr(library, name), (x, x.detach()))
+        return bits(out), bits(plain), bits(ow.gradients(out, x)[0])
+
+    before = heated(result)
+    monkeypatch.setattr(library.rules, "setting", 5.0)
+    after = result()
+    forget_plans()
+    assert before != after == result()
+
+
+def test_a_staged_declared_gradient_shares_no_memory(library):
+    def step():
+        x, y = (ow.tensor([[1.0, 2.0]], requires_grad=True) for _ in "xy")
+        seed = ow.tensor([[3.0, 4.0]])
+        library.joined(x, y).backward(seed)
+        x.grad += 1
+        y.grad += 2
+        return seed.tolist(), x.grad.tolist(), y.grad.tolist()
+
+    assert heated(step) == ([[3, 4]], [[4, 5]], [[5, 6]])
+
+
+def test_a_staged_gradient_follows_a_number_that_changes():
+    x = ow.tensor([[1.0]], requires_grad=True)
+    for alpha in [2.0] * HOT + [3.0, 0.0] + [-0.0] * HOT + [0.0]:
+        [grad] = ow.gradients(ow.addmm(x.detach(), x, x, 1.0, alpha), x)
+        assert grad.item() == 2 * alpha
+
+
 WRITES = [
     "y += 1",
     "y[3] = 7",
@@ -310,6 +388,7 @@ SECOND = (
         "a, b = library.apart(x, y)",
         "a, b = library.gate(x, y)",
         "a, b = library.chained(x)",
+        "ow.seed(1); a, noise = library.noisy(x, y); noise += 1; b = a",
         "a = b = library.nested(x, y)",
         "a = b = library.nested(x, x)",
         "m = x.reshape([2, 25]); a = b = library.similar(m, m.T).sum() * y",

@@ -189,5 +189,5 @@ def test_a_failed_replay_leaks_nothing():
 def test_a_replay_that_is_slower_is_dropped(monkeypatch):
     monkeypatch.setattr(launchers, "_TIMED_FROM", 0)
     for seconds, is_kept in ([1, 2], True), ([2, 1], False):
-        monkeypatch.setattr(launchers, "_seconds", lambda *_, s=seconds: s.pop(0))
+        monkeypatch.setattr(launchers, "seconds", lambda *_, s=seconds: s.pop(0))
         assert bool(recorded(np.exp, np.zeros(2))) == is_kept
