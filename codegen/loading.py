@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import warnings
 
 from opwright.codegen.analyse.library import analyse
 from opwright.codegen.diagnostics import Report
@@ -32,7 +33,9 @@ def load(project: Project, report: Report) -> Library:
         names += (STANDARD,)  # it defines Tensor
     imports = tuple(map(_interface_of, names))
     files = {path.resolve(): path for path in project.specs}.values()
-    return analyse(parse_files(files, report), own, imports, packages, report)
+    # Python would warn of an odd escape in an expression, with a place that is not its.
+    with warnings.catch_warnings(action="ignore"):
+        return analyse(parse_files(files, report), own, imports, packages, report)
 
 
 def _hand_written(project: Project, package: str) -> dict[str, str]:

@@ -86,7 +86,7 @@ class Scope(NamedTuple):
         resolver = _Resolver(self, expression)
         tree = resolver.visit(expression.tree)
         return Code(
-            ast.unparse(tree),
+            _text(tree),
             frozenset(resolver.reads),
             frozenset(resolver.inspects),
             frozenset(resolver.lends),
@@ -130,11 +130,14 @@ class _Resolver:
                 return self.attribute(node)
             case ast.Call(func=ast.Name()):
                 return self.call(node)
+            case ast.Call(func, args, keywords):
+                named = [ast.keyword(k.arg, self.visit(k.value)) for k in keywords]
+                return _called(self.visit(func), list(map(self.visit, args)), named)
             case ast.Subscript(value, ast.Constant() as index) if into is not None:
                 return ast.Subscript(self.visit(value, into), self.visit(index))
             case ast.Slice(lower, upper, step):
                 bounds = [lower, upper, step] if step else [lower, upper]
-                texts = [ast.unparse(self.visit(b)) if b else "" for b in bounds]
+                texts = [_text(self.visit(b)) if b else "" for b in bounds]
                 return ast.Name(slice_literal(texts))
             case ast.Compare(left, [ast.Is() | ast.IsNot()] as ops, [right]):
                 left = self.visit(left, self.inspects)
@@ -248,7 +251,7 @@ class _Resolver:
                     "E403", node, f"math has no {attr}", suggest(attr, dir(math))
                 )
         if attr in META_FIELDS:
-            return ast.Attribute(self.visit(node.value, self.inspects), attr)
+            return _member(self.visit(node.value, self.inspects), attr)
         if owner in scope.metas and owner not in self.bound and attr != "inexact":
             message = f"only the meta of {owner} is known here, and it has no {attr}"
             self.error("E403", node, message, suggest(attr, META_FIELDS))
@@ -257,7 +260,7 @@ class _Resolver:
             if attr.endswith("_") or not any(attr in table for table in tables):
                 hint = scope.report.suggest(attr, sorted(chain(*tables)), "call an op")
                 self.error("E403", node, f"a formula cannot use {owner}.{attr}", hint)
-        return ast.Attribute(self.visit(node.value), attr)
+        return _member(self.visit(node.value), attr)
 
     def hand_written(self, node: ast.Attribute, package: str) -> ast.expr:
         context = self.scope.context
@@ -339,7 +342,7 @@ class _Resolver:
             known = chain(ops, BUILTINS, SUPPORT)
             hint = scope.report.suggest(name, known, f"define it, or use {modules}")
             self.error("E403", node, f"unknown {what} {name}", hint)
-        return ast.Call(func, args, keywords)
+        return _called(func, args, keywords)
 
     def check_call(self, node: ast.Call, callee: Callee) -> None:
         names = [name for name, _, _ in callee.params]
@@ -391,6 +394,32 @@ class _Resolver:
             generators.append(ast.comprehension(each.target, iterable, conditions, 0))
         element, self.bound = self.visit(node.elt), outer
         return type(node)(element, generators)
+
+
+# `ast.unparse` is slow, so a part that never needs parentheses is held as a name.
+def _text(node: ast.expr) -> str:
+    if type(node) is ast.Name:
+        return node.id
+    if type(node) is ast.Constant and isinstance(node.value, int | None):
+        return repr(node.value)
+    if type(node) is ast.List:
+        return f"[{', '.join(map(_text, node.elts))}]"
+    if type(node) is ast.Tuple and len(node.elts) > 1:
+        return f"({', '.join(map(_text, node.elts))})"
+    return ast.unparse(node)
+
+
+def _member(owner: ast.expr, attr: str) -> ast.expr:
+    if type(owner) is ast.Name:
+        return ast.Name(f"{owner.id}.{attr}")
+    return ast.Attribute(owner, attr)
+
+
+def _called(func: ast.expr, args: list[ast.expr], named: list[ast.keyword]) -> ast.expr:
+    if type(func) is not ast.Name or not all([each.arg for each in named]):
+        return ast.Call(func, args, named)
+    texts = [*map(_text, args), *[f"{each.arg}={_text(each.value)}" for each in named]]
+    return ast.Name(f"{func.id}({', '.join(texts)})")
 
 
 def _can_be(node: ast.expr, kind: str) -> bool:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 import textwrap
 from collections.abc import Iterable, Sequence
+from functools import cache
 from typing import Any
 
 from opwright.codegen.emit.splitting import INDENT, WIDTH, split
@@ -100,6 +101,7 @@ def literal(value: Any, head: str = "") -> str:
     return head + ("..." if value is ... else number_literal(value))
 
 
+@cache  # an op's doc goes into several modules
 def docstring(text: str, depth: int = 1) -> str:
     """`text` as a docstring that holds exactly that text, whatever is in it."""
     text = text.strip().replace("\\", "\\\\")

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import ast
 import re
-import warnings
-from typing import Final
+from typing import Any, Final
 
 from opwright.codegen.diagnostics import Span, SpecError
 from opwright.codegen.model.spec import Expression, python_name
@@ -16,10 +15,16 @@ MAX_CONSTANT_BITS: Final = 1024
 
 _ALLOWED = (
     *(ast.BoolOp, ast.BinOp, ast.UnaryOp, ast.Compare, ast.IfExp, ast.Call),
-    *(ast.Name, ast.Constant, ast.Attribute, ast.Subscript, ast.Slice, ast.Starred),
-    *(ast.List, ast.Tuple, ast.Dict, ast.ListComp, ast.GeneratorExp, ast.Lambda),
+    *(ast.Attribute, ast.Subscript, ast.Slice, ast.Starred, ast.List, ast.Tuple),
+    *(ast.Dict, ast.ListComp, ast.GeneratorExp, ast.Lambda),
+    *(ast.keyword, ast.comprehension, ast.arguments),
 )
-_LEAVES = ast.Name, ast.Constant
+_PLAIN_FIELDS = ("arg", "attr", "ctx", "is_async", "op", "ops")
+# For each kind of node that is allowed, the fields that hold further nodes.
+_PARTS: dict[type, list[str]] = {
+    kind: [field for field in kind._fields if field not in _PLAIN_FIELDS]
+    for kind in _ALLOWED
+} | {ast.Name: [], ast.Constant: [], ast.arg: []}
 _CPP_TOKEN = re.compile(
     r"""("(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*')"""  # a string, which stays as it is
     r"|(?<![\w.])((?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)[fFuUlL]+\b"
@@ -56,8 +61,7 @@ def parse_expression(span: Span, text: str | None = None) -> Expression:
     if known := _known_trees.get(text):
         return Expression(text, known, span)
     try:
-        with warnings.catch_warnings(action="ignore"):
-            tree = ast.parse(text, mode="eval").body
+        tree = ast.parse(text, mode="eval").body
     except (SyntaxError, ValueError) as error:
         offset = (getattr(error, "offset", None) or len(text)) - 1
         message = str(getattr(error, "msg", error)).partition(";")[0]
@@ -92,30 +96,32 @@ def _too_deep(span: Span) -> SpecError:
     return SpecError("E105", span, message, "name its parts as temporaries")
 
 
-def _check_syntax(expression: Expression, node: ast.AST, depth: int) -> None:
+def _check_syntax(expression: Expression, node: Any, depth: int) -> None:
     if depth > MAX_NESTING:
         raise _too_deep(expression.span)
-    problem = None
-    if isinstance(node, ast.Constant):
+    problem, kind = None, type(node)
+    if kind is ast.Name:
+        if node.id[0] == "_" and node.id != "_":
+            problem = f"the private name {node.id}"
+    elif kind is ast.Constant:
         if isinstance(node.value, int) and node.value.bit_length() > MAX_CONSTANT_BITS:
             message = f"the constant is larger than {MAX_CONSTANT_BITS} bits"
             raise SpecError(
                 "E105", expression.span_of(node), message, "make it smaller"
             )
         problem = "bytes" if isinstance(node.value, bytes) else None
-    elif isinstance(node, ast.Attribute) and node.attr[0] == "_":
+    elif kind is ast.Attribute and node.attr[0] == "_":
         problem = f"the private attribute {node.attr}"
-    elif isinstance(node, ast.Name) and node.id[0] == "_" and node.id != "_":
-        problem = f"the private name {node.id}"
-    elif isinstance(node, ast.comprehension) and node.is_async:
+    elif kind is ast.comprehension and node.is_async:
         problem = "async"
-    elif isinstance(node, ast.expr) and not isinstance(node, _ALLOWED):
-        problem = f"{type(node).__name__} syntax"
+    elif kind not in _PARTS:
+        problem = f"{kind.__name__} syntax"
     if problem:
         hint = "use operators, calls, indexing, conditionals and comprehensions"
         message = f"a spec cannot use {problem}"
         raise SpecError("E402", expression.span_of(node), message, hint)
-    if not isinstance(node, _LEAVES):
-        for child in ast.iter_child_nodes(node):
-            if child._fields:  # operators have none
+    for field in _PARTS[kind]:
+        value = getattr(node, field)
+        for child in value if type(value) is list else (value,):
+            if child is not None:
                 _check_syntax(expression, child, depth + 1)
