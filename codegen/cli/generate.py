@@ -8,8 +8,6 @@ from argparse import Namespace
 from opwright.codegen import project, writer
 from opwright.codegen.cli.lint import counted, show
 from opwright.codegen.diagnostics import Report
-from opwright.codegen.emit.render import generated_files
-from opwright.codegen.emit.scaffolds import scaffold_files
 from opwright.codegen.loading import load
 from opwright.codegen.model.resolved import Library
 from opwright.codegen.project import Project, UsageError
@@ -102,6 +100,9 @@ def _render(
             raise UsageError(f"a mapper is only a formula of imported ops: {names}")
         return mapper_files(library), {}
     if not (settings.templates or settings.targets):
+        from opwright.codegen.emit.render import generated_files
+        from opwright.codegen.emit.scaffolds import scaffold_files
+
         return generated_files(library), scaffold_files(library)
     from opwright.codegen.emit.custom.targets import UnknownTarget, find_targets
     from opwright.codegen.emit.custom.templates import TemplateError, customised

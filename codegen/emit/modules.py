@@ -35,12 +35,14 @@ def environment() -> jinja2.Environment:
 @cache
 def _template(name: str) -> jinja2.Template:
     template = environment().get_template(f"{name}.j2")
-    template.globals = {}  # ours use none, and each rendering would copy them
+    template.globals = {}  # ours use none, and each rendering would list them
     return template
 
 
-def render_ours(template: str, /, **values: Any) -> str:
-    return _template(template).render(values)
+def render_ours(name: str, /, **values: Any) -> str:
+    template = _template(name)
+    # This is `render`, without its two copies of the values.
+    return "".join(template.root_render_func(template.new_context(values, shared=True)))
 
 
 def module_text(

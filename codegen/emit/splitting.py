@@ -65,6 +65,7 @@ class _Unsure(Exception):
     pass
 
 
+@cache  # many ops have the same check or the same last line
 def split(text: str, depth: int = 1) -> str:
     """Any one statement, or the header of a block, after `depth` indents."""
     try:

@@ -19,6 +19,8 @@ VERSION = 1
 
 Record: TypeAlias = dict[str, Any]
 
+_AS_THEY_ARE = frozenset([str, int, bool, type(None)])
+
 
 def describe(library: Library) -> Record:
     ops = [describe_op(op, library) for op in library.ops.values()]
@@ -68,7 +70,7 @@ def describe_op(op: Op, library: Library) -> Record:
         "interfaces": spec.interfaces,
         "traits": spec.traits,
     }
-    return {key: _plain(value) for key, value in record.items()}
+    return _plain_record(record)
 
 
 def _attr(attr: Attr, spelling: str) -> Record:
@@ -108,12 +110,16 @@ def _text(expression: Expression | None) -> str | None:
     return expression.text if expression else None
 
 
+def _plain_record(record: Record) -> Record:
+    return {k: v if type(v) in _AS_THEY_ARE else _plain(v) for k, v in record.items()}
+
+
 def _plain(value: Any) -> Any:
     """`value` in JSON's types, which have no tuple, infinity or complex number."""
-    if value is None or isinstance(value, str | int):
+    if type(value) in _AS_THEY_ARE:
         return value
     if isinstance(value, dict):
-        return {key: _plain(each) for key, each in value.items()}
+        return _plain_record(value)
     if isinstance(value, list | tuple):
         return list(map(_plain, value))
     is_odd = isinstance(value, float) and not math.isfinite(value)
