@@ -46,6 +46,7 @@ DTYPES: Final = (
     *("float16", "bfloat16", "float32", "float64", "complex64", "complex128"),
 )
 # The types that each role suits: one axis, or a list.
+FUSIONS: Final = ("moves", "exact", "rounded")
 ROLES: Final = {
     "axis_of": "int",
     "new_axis": "int",
@@ -218,9 +219,12 @@ class OpSpec(NamedTuple):
     traits: tuple[str, ...] = ()
     align: Name | None = None
     accumulate: bool = False
+    keeps_dtype: bool = False
     elementwise: bool = False
     batch: tuple[Step, ...] = ()
     random: bool = False
+    fusion: str | None = None
+    slow: bool = False
     primitive: Name | None = None
     mapper: tuple[tuple[str, Expression], ...] = ()  # a target, and the op in its terms
     pattern: Expression | None = None

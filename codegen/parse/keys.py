@@ -162,9 +162,18 @@ ENTRY: Final = {
     "no_gradient": Key(values.names, "Inputs that are meant to get no gradient."),
     "align": Key(values.name, "The attribute that places one operand in the other."),
     "accumulate": Key(values.flag, "Compute half types in `float32`, and round once."),
+    "keeps_dtype": Key(
+        values.flag, "Round a number that is beyond the dtype, and run in no wider one."
+    ),
     "elementwise": Key(values.flag, "Each result depends only on its own position."),
     "batch": Key(values.steps, "A formula for inputs with a batch axis, for `vmap`."),
     "random": Key(values.flag, "Each run draws afresh."),
+    "fusion": Key(
+        values.fusion,
+        "Large eager calls are fused. That changes no bit (`exact`, or `moves` for a "
+        "copy or fill), or it may (`rounded`).",
+    ),
+    "slow": Key(values.flag, "Its kernel takes one element at a time, so fuse sooner."),
     "primitive": Key(values.name, "The name of the op's strict twin, such as `div_p`."),
     "mapper": Key(
         values.mappers, "The op in the terms of each target: `loops: add(x, y)`."

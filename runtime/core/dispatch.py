@@ -5,12 +5,11 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from opwright.runtime.core.attributes import attr_leaves, coerce
-from opwright.runtime.core.capturing import arm, capturing, note_unseen, open_graphs
+from opwright.runtime.core.capturing import arm, capturing
 from opwright.runtime.core.dtypes import NUMBER_DTYPES
 from opwright.runtime.core.errors import OpError, ShapeError, TraceError, blame
 from opwright.runtime.core.execution import execute
 from opwright.runtime.core.formulas import metas_of
-from opwright.runtime.core.halves import in_float32
 from opwright.runtime.core.inference import describe_call
 from opwright.runtime.core.library import find_op
 from opwright.runtime.core.op import NO_SHORTCUTS, Op, Values
@@ -18,10 +17,13 @@ from opwright.runtime.core.operands import operands
 from opwright.runtime.core.plans import Plan, keep_plan, make_plan
 from opwright.runtime.core.sizes import Size, surely
 from opwright.runtime.core.staging import Staging, under_way
+from opwright.runtime.core.storage import watches
 from opwright.runtime.core.tape import recording
 from opwright.runtime.core.tensor import TensorBase
 from opwright.runtime.core.tracing import Trace, ambient, flatten, newest_trace
 from opwright.runtime.core.views import link, write
+from opwright.runtime.core.watching import note_draw, note_use
+from opwright.runtime.core.widening import in_wider_dtype
 
 if TYPE_CHECKING:
     from opwright.generated.tensor import Tensor
@@ -42,20 +44,22 @@ def call(op: Op, *arguments: Any) -> Result:  # type: ignore[type-var]
     if plan is None and (trace := _taker(arguments)):
         result = op.lazy(trace, *arguments)
         return result
-    outputs = _apply(op, arguments, plan)
-    if open_graphs:
-        note_unseen(op, outputs)
-    result = op.visible(outputs)
+    result = op.visible(_apply(op, arguments, plan))
     return result
 
 
 def _known(op: Op, arguments: Values) -> Plan | None:
+    if watches:
+        note_use(arguments)
     if (op.random or under_way) and ambient.get():
         return None
     try:
-        return op.plans.get(op.reader.key(*arguments))
+        plan = op.plans.get(op.reader.key(*arguments))
     except (AttributeError, TypeError):  # something is not yet a tensor or a tuple
         return None
+    if op.random and plan:
+        note_draw()
+    return plan
 
 
 def _taker(arguments: Values) -> Trace | None:
@@ -95,8 +99,6 @@ def _apply(op: Op, arguments: Values, plan: Plan | None) -> Values:
     inputs, given = arguments[:count], arguments[count:]
     if plan is None or (op.takes_lists and tuple in map(type, inputs)):
         inputs = operands(op, *inputs)
-        if op.elementwise and not NUMBER_DTYPES.keys().isdisjoint(map(type, inputs)):
-            return in_float32(lambda wide: apply(op, wide + given), inputs)
     try:
         attrs = (
             plan.attrs_for(op, given) if plan else tuple(map(coerce, op.attrs, given))
@@ -107,6 +109,8 @@ def _apply(op: Op, arguments: Values, plan: Plan | None) -> Values:
     try:
         if plan is not None:
             outputs = execute(op, plan, inputs, attrs)
+        elif not all([isinstance(each, TensorBase) for each in flatten(inputs)]):
+            return in_wider_dtype(op, inputs, attrs, lambda x: apply(op, x + given))
         elif op.align and attrs[op.arguments.index(op.align) - count] != -1:
             return _aligned(op, inputs, attrs)
         else:
@@ -139,6 +143,8 @@ def _unplanned(op: Op, inputs: Values, attrs: Values, given: Values) -> Values:
         raise TraceError(
             f"a primitive exists only in programs; to compute now, use {op.twin_of}"
         )
+    if op.random:
+        note_draw()
     tensors = frozenset(
         [op.attrs[at].name for at in op.per_call if isinstance(given[at], TensorBase)]
     )

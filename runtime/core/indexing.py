@@ -18,9 +18,10 @@ from opwright.runtime.core.library import std
 from opwright.runtime.core.meta import meta_of
 from opwright.runtime.core.shapes import same_shape
 from opwright.runtime.core.sizes import Size, surely
-from opwright.runtime.core.storage import mark_written, wrap
+from opwright.runtime.core.storage import mark_written, watches, wrap
 from opwright.runtime.core.tape import recording
 from opwright.runtime.core.views import is_plain, link, write
+from opwright.runtime.core.watching import note_use
 
 if TYPE_CHECKING:
     from opwright.generated.tensor import Tensor
@@ -46,8 +47,12 @@ _SUBSCRIPT: Any = _Subscript
 def get(tensor: Any, key: Any) -> Tensor:
     data = tensor._data
     # With nothing to record, NumPy does it all, and no index needs a plan of its own.
-    if type(data) is not ndarray or (tensor._node and recording()) or capturing():
+    if type(data) is not ndarray or (tensor._node and recording()):
         return _get_by_ops(tensor, key)
+    if watches:
+        if capturing():
+            return _get_by_ops(tensor, key)
+        note_use([tensor, key])
     is_basic = type(key) is int or _is_basic(key)
     try:
         part = data[key] if is_basic else _picked(data, key)
@@ -259,7 +264,7 @@ def _split(tensor: Tensor, key: Any) -> tuple[Tensor, list[Tensor], int]:
 
 def _true_places(mask: Tensor) -> list[Tensor]:
     """For each axis, the positions at which `mask` is true."""
-    if type(mask._data) is ndarray and mask._data.size < _FEW and not capturing():
+    if type(mask._data) is ndarray and mask._data.size < _FEW and not watches:
         places = mask._data.nonzero()
         meta = meta_of(places[0].shape, INT64, mask.device)
         return [wrap(each.astype(INT64), meta) for each in places]

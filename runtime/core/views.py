@@ -24,9 +24,11 @@ from opwright.runtime.core.storage import (
     end_leases,
     mark_written,
     storage_of,
+    watches,
 )
 from opwright.runtime.core.tape import Leaf, Node, Parents, grad_mode, recording
 from opwright.runtime.core.tracing import newest_trace
+from opwright.runtime.core.watching import note_use
 
 if TYPE_CHECKING:
     from opwright.generated.tensor import Tensor
@@ -139,7 +141,7 @@ def is_plain(tensor: Tensor) -> bool:
     data, storage = tensor._data, tensor._storage
     if type(data) is not ndarray or tensor._view or (tensor._node and recording()):
         return False
-    if capturing() or not data.flags.writeable:
+    if watches or not data.flags.writeable:
         return False
     return storage is None or not (
         storage.foreign or storage.leases or (storage.views and _has_copies(storage))
@@ -148,6 +150,8 @@ def is_plain(tensor: Tensor) -> bool:
 
 def write(target: Tensor, value: Tensor, writer: str) -> None:
     """Replace the elements of `target` with those of `value`, which has its meta."""
+    if watches:
+        note_use([value])
     if value._key and not value._node and is_plain(target):
         target._data[...] = value._data
         return mark_written(target, writer)
