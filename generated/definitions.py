@@ -204,6 +204,7 @@ scale = Op(
     shape=_inference.ScaleShape,
     dtype=_inference.ScaleDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.numbers",),
     backward="scale_grad",
     inplace=(("x", "out"),),
     accumulate=True,
@@ -563,6 +564,7 @@ round = Op(
     shape=_inference.RoundShape,
     dtype=_inference.RoundDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.pointwise",),
     backward="round_grad",
     inplace=(("x", "out"),),
     accumulate=True,
@@ -646,6 +648,7 @@ clip = Op(
     shape=_inference.ClipShape,
     dtype=_inference.ClipDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.pointwise",),
     backward="clip_grad",
     inplace=(("x", "out"),),
     elementwise=True,
@@ -679,6 +682,7 @@ tan = Op(
     shape=_inference.TanShape,
     dtype=_inference.TanDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.pointwise_elementary",),
     backward="tan_grad",
     inplace=(("x", "out"),),
     accumulate=True,
@@ -697,6 +701,7 @@ sinh = Op(
     shape=_inference.SinhShape,
     dtype=_inference.SinhDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.pointwise_elementary",),
     backward="sinh_grad",
     inplace=(("x", "out"),),
     accumulate=True,
@@ -715,6 +720,7 @@ cosh = Op(
     shape=_inference.CoshShape,
     dtype=_inference.CoshDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.pointwise_elementary",),
     backward="cosh_grad",
     inplace=(("x", "out"),),
     accumulate=True,
@@ -733,6 +739,7 @@ asin = Op(
     shape=_inference.AsinShape,
     dtype=_inference.AsinDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.pointwise_elementary",),
     backward="asin_grad",
     inplace=(("x", "out"),),
     accumulate=True,
@@ -751,6 +758,7 @@ acos = Op(
     shape=_inference.AcosShape,
     dtype=_inference.AcosDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.pointwise_elementary",),
     backward="acos_grad",
     inplace=(("x", "out"),),
     accumulate=True,
@@ -769,6 +777,7 @@ atan = Op(
     shape=_inference.AtanShape,
     dtype=_inference.AtanDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.pointwise_elementary",),
     backward="atan_grad",
     inplace=(("x", "out"),),
     accumulate=True,
@@ -787,6 +796,7 @@ asinh = Op(
     shape=_inference.AsinhShape,
     dtype=_inference.AsinhDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.pointwise_elementary",),
     backward="asinh_grad",
     inplace=(("x", "out"),),
     accumulate=True,
@@ -805,6 +815,7 @@ acosh = Op(
     shape=_inference.AcoshShape,
     dtype=_inference.AcoshDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.pointwise_elementary",),
     backward="acosh_grad",
     inplace=(("x", "out"),),
     accumulate=True,
@@ -841,6 +852,7 @@ log2 = Op(
     shape=_inference.Log2Shape,
     dtype=_inference.Log2Dtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.pointwise_elementary",),
     backward="log2_grad",
     inplace=(("x", "out"),),
     accumulate=True,
@@ -858,6 +870,7 @@ log10 = Op(
     shape=_inference.Log10Shape,
     dtype=_inference.Log10Dtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.pointwise_elementary",),
     backward="log10_grad",
     inplace=(("x", "out"),),
     accumulate=True,
@@ -886,6 +899,7 @@ logit = Op(
     shape=_inference.LogitShape,
     dtype=_inference.LogitDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.pointwise",),
     backward="logit_grad",
     inplace=(("x", "out"),),
     accumulate=True,
@@ -1037,6 +1051,7 @@ add_n = Op(
     shape=_inference.AddNShape,
     dtype=_inference.AddNDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.pointwise",),
     accumulate=True,
 )
 
@@ -2004,6 +2019,7 @@ softmax = Op(
     shape=_inference.SoftmaxShape,
     dtype=_inference.SoftmaxDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.reductions",),
     backward="softmax_grad",
     inplace=(("x", "out"),),
     accumulate=True,
@@ -2031,6 +2047,7 @@ log_softmax = Op(
     shape=_inference.LogSoftmaxShape,
     dtype=_inference.LogSoftmaxDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.reductions",),
     backward="log_softmax_grad",
     accumulate=True,
     mappers=(
@@ -2059,6 +2076,7 @@ sigmoid = Op(
     shape=_inference.SigmoidShape,
     dtype=_inference.SigmoidDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.activation",),
     backward="sigmoid_grad",
     inplace=(("x", "out"),),
     accumulate=True,
@@ -2329,6 +2347,7 @@ prelu = Op(
     shape=_inference.PreluShape,
     dtype=_inference.PreluDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.activation",),
 )
 
 hardtanh = Op(
@@ -2579,6 +2598,7 @@ tanh_shrink = Op(
     shape=_inference.TanhShrinkShape,
     dtype=_inference.TanhShrinkDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.activation",),
     backward="tanh_shrink_grad",
     accumulate=True,
     elementwise=True,
@@ -2666,6 +2686,7 @@ mean = Op(
     shape=_inference.MeanShape,
     dtype=_inference.MeanDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.shape",),
     backward="mean_grad",
     accumulate=True,
     mappers=(("onnx", "compose.mean(x, axis, keepdim)"),),
@@ -2790,6 +2811,7 @@ prod = Op(
     shape=_inference.ProdShape,
     dtype=_inference.ProdDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.reductions",),
     accumulate=True,
 )
 
@@ -2841,6 +2863,7 @@ argmax = Op(
     shape=_inference.ArgmaxShape,
     dtype=_inference.ArgmaxDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.reductions",),
     accumulate=True,
 )
 
@@ -2892,6 +2915,7 @@ cumsum = Op(
     shape=_inference.CumsumShape,
     dtype=_inference.CumsumDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.scans",),
     inplace=(("x", "out"),),
     accumulate=True,
 )
@@ -2943,6 +2967,7 @@ cumprod = Op(
     shape=_inference.CumprodShape,
     dtype=_inference.CumprodDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.scans",),
     inplace=(("x", "out"),),
     accumulate=True,
 )
@@ -2998,6 +3023,7 @@ logsumexp = Op(
     shape=_inference.LogsumexpShape,
     dtype=_inference.LogsumexpDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.reductions", "opwright.runtime.rules.shape"),
     accumulate=True,
 )
 
@@ -3062,6 +3088,7 @@ reduce_as = Op(
     shape=_inference.ReduceAsShape,
     dtype=_inference.ReduceAsDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.reductions",),
 )
 
 argmin = Op(
@@ -3089,6 +3116,7 @@ argmin = Op(
     shape=_inference.ArgminShape,
     dtype=_inference.ArgminDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.reductions",),
     accumulate=True,
 )
 
@@ -3109,6 +3137,7 @@ p_norm = Op(
     shape=_inference.PNormShape,
     dtype=_inference.PNormDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.reductions",),
     accumulate=True,
 )
 
@@ -3138,6 +3167,7 @@ frobenius_norm = Op(
     shape=_inference.FrobeniusNormShape,
     dtype=_inference.FrobeniusNormDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.reductions",),
     accumulate=True,
 )
 
@@ -3178,6 +3208,7 @@ squared_l2_norm = Op(
     shape=_inference.SquaredL2NormShape,
     dtype=_inference.SquaredL2NormDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.reductions",),
     accumulate=True,
 )
 
@@ -3226,6 +3257,7 @@ cummax = Op(
     shape=_inference.CummaxShape,
     dtype=_inference.CummaxDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.sorting",),
     accumulate=True,
 )
 
@@ -3251,6 +3283,7 @@ cummin = Op(
     shape=_inference.CumminShape,
     dtype=_inference.CumminDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.reductions", "opwright.runtime.rules.sorting"),
     accumulate=True,
 )
 
@@ -3278,6 +3311,7 @@ logcumsumexp = Op(
     shape=_inference.LogcumsumexpShape,
     dtype=_inference.LogcumsumexpDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.scans",),
     accumulate=True,
 )
 
@@ -3546,6 +3580,7 @@ eye = Op(
     shape=_inference.EyeShape,
     dtype=_inference.EyeDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.creation", "opwright.runtime.rules.rearranging"),
 )
 
 one_hot = Op(
@@ -3567,6 +3602,7 @@ one_hot = Op(
     shape=_inference.OneHotShape,
     dtype=_inference.OneHotDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.gathering",),
 )
 
 empty = Op(
@@ -3669,6 +3705,7 @@ linspace = Op(
     shape=_inference.LinspaceShape,
     dtype=_inference.LinspaceDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.creation",),
 )
 
 logspace = Op(
@@ -3695,6 +3732,7 @@ logspace = Op(
     shape=_inference.LogspaceShape,
     dtype=_inference.LogspaceDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.creation",),
 )
 
 meshgrid = Op(
@@ -3733,6 +3771,7 @@ tril_indices = Op(
     shape=_inference.TrilIndicesShape,
     dtype=_inference.TrilIndicesDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.creation",),
 )
 
 triu_indices = Op(
@@ -3759,6 +3798,7 @@ triu_indices = Op(
     shape=_inference.TriuIndicesShape,
     dtype=_inference.TriuIndicesDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.creation",),
 )
 
 checked = Op(
@@ -3948,6 +3988,7 @@ multinomial = Op(
     shape=_inference.MultinomialShape,
     dtype=_inference.MultinomialDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.random",),
     random=True,
 )
 
@@ -3994,6 +4035,7 @@ gumbel_softmax = Op(
     shape=_inference.GumbelSoftmaxShape,
     dtype=_inference.GumbelSoftmaxDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.random",),
     accumulate=True,
     random=True,
 )
@@ -4048,6 +4090,7 @@ squeeze = Op(
     shape=_inference.SqueezeShape,
     dtype=_inference.SqueezeDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.shape",),
     backward="squeeze_grad",
     inplace=(("x", "out"),),
     view=True,
@@ -4067,6 +4110,7 @@ unsqueeze = Op(
     shape=_inference.UnsqueezeShape,
     dtype=_inference.UnsqueezeDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.shape",),
     backward="unsqueeze_grad",
     inplace=(("x", "out"),),
     view=True,
@@ -4115,6 +4159,7 @@ tile = Op(
     shape=_inference.TileShape,
     dtype=_inference.TileDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.shape",),
     backward="tile_grad",
     fusion="exact",
 )
@@ -4163,6 +4208,7 @@ split = Op(
     shape=_inference.SplitShape,
     dtype=_inference.SplitDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.shape",),
     backward="split_grad",
     fusion="exact",
 )
@@ -4221,6 +4267,7 @@ slice = Op(
     shape=_inference.SliceShape,
     dtype=_inference.SliceDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.indexing",),
     backward="slice_grad",
     view=True,
 )
@@ -4237,6 +4284,7 @@ select = Op(
     shape=_inference.SelectShape,
     dtype=_inference.SelectDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.indexing",),
     backward="select_grad",
     view=True,
 )
@@ -4305,6 +4353,7 @@ flatten = Op(
     shape=_inference.FlattenShape,
     dtype=_inference.FlattenDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.rearranging",),
     backward="flatten_grad",
     inplace=(("x", "out"),),
     view=True,
@@ -4332,6 +4381,7 @@ flip = Op(
     shape=_inference.FlipShape,
     dtype=_inference.FlipDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.rearranging",),
     backward="flip_grad",
     fusion="exact",
 )
@@ -4359,6 +4409,7 @@ pad = Op(
     shape=_inference.PadShape,
     dtype=_inference.PadDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.padding",),
     backward="pad_grad",
     fusion="exact",
     mappers=(("onnx", "compose.pad(x, paddings, pad_value)"),),
@@ -4384,6 +4435,7 @@ tril = Op(
     shape=_inference.TrilShape,
     dtype=_inference.TrilDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.rearranging",),
     backward="tril_grad",
     inplace=(("x", "out"),),
     fusion="exact",
@@ -4409,6 +4461,7 @@ triu = Op(
     shape=_inference.TriuShape,
     dtype=_inference.TriuDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.rearranging",),
     backward="triu_grad",
     inplace=(("x", "out"),),
     fusion="exact",
@@ -4432,6 +4485,7 @@ diagonal = Op(
     shape=_inference.DiagonalShape,
     dtype=_inference.DiagonalDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.rearranging",),
 )
 
 diag_embed = Op(
@@ -4460,6 +4514,11 @@ diag_embed = Op(
     shape=_inference.DiagEmbedShape,
     dtype=_inference.DiagEmbedDtype,
     has_formula=True,
+    helpers=(
+        "opwright.runtime.rules.rearranging",
+        "opwright.runtime.rules.reductions",
+        "opwright.runtime.rules.shape",
+    ),
     backward="diag_embed_grad",
 )
 
@@ -4473,6 +4532,7 @@ broadcast_tensors = Op(
     shape=_inference.BroadcastTensorsShape,
     dtype=_inference.BroadcastTensorsDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.rearranging",),
 )
 
 expand_as = Op(
@@ -4510,6 +4570,7 @@ channel_shuffle = Op(
     shape=_inference.ChannelShuffleShape,
     dtype=_inference.ChannelShuffleDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.rearranging",),
 )
 
 pixel_shuffle = Op(
@@ -4526,6 +4587,7 @@ pixel_shuffle = Op(
     shape=_inference.PixelShuffleShape,
     dtype=_inference.PixelShuffleDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.rearranging",),
 )
 
 pixel_unshuffle = Op(
@@ -4542,6 +4604,7 @@ pixel_unshuffle = Op(
     shape=_inference.PixelUnshuffleShape,
     dtype=_inference.PixelUnshuffleDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.rearranging",),
 )
 
 diag = Op(
@@ -4558,6 +4621,7 @@ diag = Op(
     shape=_inference.DiagShape,
     dtype=_inference.DiagDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.rearranging",),
 )
 
 pad3d = Op(
@@ -4581,6 +4645,7 @@ pad3d = Op(
     shape=_inference.Pad3dShape,
     dtype=_inference.Pad3dDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.padding",),
 )
 
 repeat_interleave = Op(
@@ -4602,6 +4667,7 @@ repeat_interleave = Op(
     shape=_inference.RepeatInterleaveShape,
     dtype=_inference.RepeatInterleaveDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.reductions",),
 )
 
 roll = Op(
@@ -4623,6 +4689,7 @@ roll = Op(
     shape=_inference.RollShape,
     dtype=_inference.RollDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.rearranging",),
     backward="roll_grad",
     fusion="exact",
 )
@@ -4638,6 +4705,7 @@ split_with_num = Op(
     shape=_inference.SplitWithNumShape,
     dtype=_inference.SplitWithNumDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.reductions",),
 )
 
 unstack = Op(
@@ -4738,6 +4806,7 @@ index_put = Op(
     shape=_inference.IndexPutShape,
     dtype=_inference.IndexPutDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.gathering",),
     inplace=(("x", "out"),),
 )
 
@@ -4781,6 +4850,7 @@ index_select = Op(
     shape=_inference.IndexSelectShape,
     dtype=_inference.IndexSelectDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.rearranging",),
     backward="index_select_grad",
     fusion="exact",
     mappers=(("onnx", "Gather(x, compose.as_indices(index), axis=axis)"),),
@@ -4809,6 +4879,7 @@ index_add = Op(
     shape=_inference.IndexAddShape,
     dtype=_inference.IndexAddDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.rearranging",),
     backward="index_add_grad",
     inplace=(("x", "out"),),
     accumulate=True,
@@ -4833,6 +4904,7 @@ gather = Op(
     shape=_inference.GatherShape,
     dtype=_inference.GatherDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.gathering",),
     backward="gather_grad",
 )
 
@@ -4855,6 +4927,7 @@ take_along_axis = Op(
     shape=_inference.TakeAlongAxisShape,
     dtype=_inference.TakeAlongAxisDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.gathering",),
     backward="take_along_axis_grad",
     fusion="exact",
 )
@@ -4878,6 +4951,7 @@ embedding = Op(
     shape=_inference.EmbeddingShape,
     dtype=_inference.EmbeddingDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.gathering",),
     backward="embedding_grad",
 )
 
@@ -4911,6 +4985,7 @@ fill_diagonal = Op(
     shape=_inference.FillDiagonalShape,
     dtype=_inference.FillDiagonalDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.rearranging",),
     inplace=(("x", "out"),),
 )
 
@@ -4936,6 +5011,7 @@ gather_nd = Op(
     shape=_inference.GatherNdShape,
     dtype=_inference.GatherNdDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.gathering",),
 )
 
 scatter_nd_add = Op(
@@ -4952,6 +5028,7 @@ scatter_nd_add = Op(
     shape=_inference.ScatterNdAddShape,
     dtype=_inference.ScatterNdAddDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.gathering",),
 )
 
 scatter = Op(
@@ -4992,6 +5069,7 @@ masked_select = Op(
     shape=_inference.MaskedSelectShape,
     dtype=_inference.MaskedSelectDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.rearranging",),
 )
 
 scatter_reduce = Op(
@@ -5047,6 +5125,7 @@ put_along_axis = Op(
     shape=_inference.PutAlongAxisShape,
     dtype=_inference.PutAlongAxisDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.gathering", "opwright.runtime.rules.scattering"),
     inplace=(("arr", "out"),),
     accumulate=True,
 )
@@ -5062,6 +5141,7 @@ segment_pool = Op(
     shape=_inference.SegmentPoolShape,
     dtype=_inference.SegmentPoolDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.gathering", "opwright.runtime.rules.numbers"),
 )
 
 sort_order = Op(
@@ -5105,6 +5185,7 @@ argsort = Op(
     shape=_inference.ArgsortShape,
     dtype=_inference.ArgsortDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.sorting",),
 )
 
 top_order = Op(
@@ -5149,6 +5230,7 @@ topk = Op(
     shape=_inference.TopkShape,
     dtype=_inference.TopkDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.sorting",),
 )
 
 kthvalue = Op(
@@ -5166,6 +5248,7 @@ kthvalue = Op(
     shape=_inference.KthvalueShape,
     dtype=_inference.KthvalueDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.sorting",),
 )
 
 mode = Op(
@@ -5182,6 +5265,11 @@ mode = Op(
     shape=_inference.ModeShape,
     dtype=_inference.ModeDtype,
     has_formula=True,
+    helpers=(
+        "opwright.runtime.rules.gathering",
+        "opwright.runtime.rules.scans",
+        "opwright.runtime.rules.sorting",
+    ),
 )
 
 searchsorted = Op(
@@ -5207,6 +5295,7 @@ searchsorted = Op(
     shape=_inference.SearchsortedShape,
     dtype=_inference.SearchsortedDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.sorting",),
     accumulate=True,
 )
 
@@ -5262,6 +5351,7 @@ unique = Op(
     shape=_inference.UniqueShape,
     dtype=_inference.UniqueDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.sorting",),
 )
 
 unique_consecutive = Op(
@@ -5292,6 +5382,7 @@ unique_consecutive = Op(
     shape=_inference.UniqueConsecutiveShape,
     dtype=_inference.UniqueConsecutiveDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.sorting",),
 )
 
 bincount = Op(
@@ -5317,6 +5408,11 @@ bincount = Op(
     shape=_inference.BincountShape,
     dtype=_inference.BincountDtype,
     has_formula=True,
+    helpers=(
+        "opwright.runtime.rules.gathering",
+        "opwright.runtime.rules.numbers",
+        "opwright.runtime.rules.sorting",
+    ),
 )
 
 histogram = Op(
@@ -5338,6 +5434,7 @@ histogram = Op(
     shape=_inference.HistogramShape,
     dtype=_inference.HistogramDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.numbers", "opwright.runtime.rules.sorting"),
 )
 
 matmul = Op(
@@ -5466,6 +5563,7 @@ cross = Op(
     shape=_inference.CrossShape,
     dtype=_inference.CrossDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.linalg",),
     accumulate=True,
 )
 
@@ -5487,6 +5585,7 @@ kron = Op(
     shape=_inference.KronShape,
     dtype=_inference.KronDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.linalg",),
 )
 
 trace = Op(
@@ -5518,6 +5617,7 @@ multi_dot = Op(
     shape=_inference.MultiDotShape,
     dtype=_inference.MultiDotDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.linalg",),
     accumulate=True,
 )
 
@@ -5532,6 +5632,7 @@ matrix_power = Op(
     shape=_inference.MatrixPowerShape,
     dtype=_inference.MatrixPowerDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.linalg",),
     accumulate=True,
 )
 
@@ -5550,6 +5651,7 @@ einsum = Op(
     shape=_inference.EinsumShape,
     dtype=_inference.EinsumDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.einsum", "opwright.runtime.rules.numbers"),
     accumulate=True,
 )
 
@@ -5610,6 +5712,7 @@ solve = Op(
     shape=_inference.SolveShape,
     dtype=_inference.SolveDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.linalg",),
 )
 
 triangular_solve = Op(
@@ -5673,6 +5776,7 @@ cholesky_solve = Op(
     shape=_inference.CholeskySolveShape,
     dtype=_inference.CholeskySolveDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.linalg",),
     accumulate=True,
 )
 
@@ -5792,6 +5896,7 @@ eigvalsh = Op(
     shape=_inference.EigvalshShape,
     dtype=_inference.EigvalshDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.numbers",),
     accumulate=True,
 )
 
@@ -5814,6 +5919,7 @@ qr = Op(
     shape=_inference.QrShape,
     dtype=_inference.QrDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.numbers",),
     accumulate=True,
 )
 
@@ -5976,6 +6082,7 @@ fft_c2r = Op(
     shape=_inference.FftC2rShape,
     dtype=_inference.FftC2rDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.fft", "opwright.runtime.rules.numbers"),
     backward="fft_c2r_grad",
 )
 
@@ -6006,6 +6113,7 @@ windows = Op(
     shape=_inference.WindowsShape,
     dtype=_inference.WindowsDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.windows",),
     has_batch=True,
     backward="windows_grad",
 )
@@ -6038,6 +6146,7 @@ add_windows = Op(
     shape=_inference.AddWindowsShape,
     dtype=_inference.AddWindowsDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.numbers", "opwright.runtime.rules.windows"),
     backward="add_windows_grad",
     accumulate=True,
 )
@@ -6058,6 +6167,7 @@ unfold = Op(
     shape=_inference.UnfoldShape,
     dtype=_inference.UnfoldDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.windows",),
 )
 
 fold = Op(
@@ -6077,6 +6187,7 @@ fold = Op(
     shape=_inference.FoldShape,
     dtype=_inference.FoldDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.windows",),
 )
 
 convolution = Op(
@@ -6103,6 +6214,7 @@ convolution = Op(
     shape=_inference.ConvolutionShape,
     dtype=_inference.ConvolutionDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.convolution",),
     backward="convolution_grad",
     accumulate=True,
     mappers=(
@@ -6218,6 +6330,7 @@ conv2d = Op(
     shape=_inference.Conv2dShape,
     dtype=_inference.Conv2dDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.convolution", "opwright.runtime.rules.windows"),
     accumulate=True,
 )
 
@@ -6256,6 +6369,7 @@ depthwise_conv2d = Op(
     shape=_inference.DepthwiseConv2dShape,
     dtype=_inference.DepthwiseConv2dDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.convolution", "opwright.runtime.rules.windows"),
     accumulate=True,
 )
 
@@ -6294,6 +6408,7 @@ conv3d = Op(
     shape=_inference.Conv3dShape,
     dtype=_inference.Conv3dDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.convolution", "opwright.runtime.rules.windows"),
     accumulate=True,
 )
 
@@ -6322,6 +6437,7 @@ conv2d_transpose = Op(
     shape=_inference.Conv2dTransposeShape,
     dtype=_inference.Conv2dTransposeDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.convolution", "opwright.runtime.rules.windows"),
 )
 
 window_argmax = Op(
@@ -6351,6 +6467,7 @@ window_argmax = Op(
     shape=_inference.WindowArgmaxShape,
     dtype=_inference.WindowArgmaxDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.pooling", "opwright.runtime.rules.windows"),
     has_batch=True,
     accumulate=True,
 )
@@ -6394,6 +6511,7 @@ pool2d = Op(
     shape=_inference.Pool2dShape,
     dtype=_inference.Pool2dDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.pooling", "opwright.runtime.rules.windows"),
     accumulate=True,
     mappers=(
         (
@@ -6442,6 +6560,7 @@ pool3d = Op(
     shape=_inference.Pool3dShape,
     dtype=_inference.Pool3dDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.pooling", "opwright.runtime.rules.windows"),
     accumulate=True,
     mappers=(
         (
@@ -6469,6 +6588,7 @@ max_pool2d_with_index = Op(
     shape=_inference.MaxPool2dWithIndexShape,
     dtype=_inference.MaxPool2dWithIndexDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.pooling",),
 )
 
 batch_norm = Op(
@@ -6507,6 +6627,7 @@ batch_norm = Op(
     shape=_inference.BatchNormShape,
     dtype=_inference.BatchNormDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.normalization",),
     updates=(("mean", "mean_out"), ("variance", "variance_out")),
     mappers=(
         (
@@ -6542,6 +6663,7 @@ layer_norm = Op(
     shape=_inference.LayerNormShape,
     dtype=_inference.LayerNormDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.normalization",),
     backward="layer_norm_grad",
     accumulate=True,
     mappers=(("onnx", "compose.layer_norm(x, scale, bias, epsilon, begin_norm_axis)"),),
@@ -6582,6 +6704,7 @@ group_norm = Op(
     shape=_inference.GroupNormShape,
     dtype=_inference.GroupNormDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.normalization",),
     accumulate=True,
 )
 
@@ -6601,6 +6724,7 @@ instance_norm = Op(
     shape=_inference.InstanceNormShape,
     dtype=_inference.InstanceNormDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.normalization",),
     accumulate=True,
 )
 
@@ -6657,6 +6781,7 @@ scaled_dot_product_attention = Op(
     shape=_inference.ScaledDotProductAttentionShape,
     dtype=_inference.ScaledDotProductAttentionDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.attention",),
     accumulate=True,
 )
 
@@ -6676,6 +6801,7 @@ resize = Op(
     shape=_inference.ResizeShape,
     dtype=_inference.ResizeDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.resampling",),
     backward="resize_grad",
     accumulate=True,
 )
@@ -6711,6 +6837,7 @@ bilinear_interp = Op(
     shape=_inference.BilinearInterpShape,
     dtype=_inference.BilinearInterpDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.resampling", "opwright.runtime.rules.windows"),
 )
 
 nearest_interp = Op(
@@ -6744,6 +6871,7 @@ nearest_interp = Op(
     shape=_inference.NearestInterpShape,
     dtype=_inference.NearestInterpDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.resampling", "opwright.runtime.rules.windows"),
 )
 
 affine_grid = Op(
@@ -6757,6 +6885,7 @@ affine_grid = Op(
     shape=_inference.AffineGridShape,
     dtype=_inference.AffineGridDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.resampling",),
     accumulate=True,
 )
 
@@ -6775,6 +6904,7 @@ grid_sample = Op(
     shape=_inference.GridSampleShape,
     dtype=_inference.GridSampleDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.resampling",),
     accumulate=True,
 )
 
@@ -6812,6 +6942,7 @@ log_loss = Op(
     shape=_inference.LogLossShape,
     dtype=_inference.LogLossDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.loss",),
     accumulate=True,
 )
 
@@ -6885,6 +7016,7 @@ kldiv_loss = Op(
     shape=_inference.KldivLossShape,
     dtype=_inference.KldivLossDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.loss",),
     accumulate=True,
 )
 
@@ -6936,6 +7068,7 @@ nll_loss = Op(
     shape=_inference.NllLossShape,
     dtype=_inference.NllLossDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.loss", "opwright.runtime.rules.numbers"),
     accumulate=True,
 )
 
@@ -6964,6 +7097,7 @@ cross_entropy_with_softmax = Op(
     shape=_inference.CrossEntropyWithSoftmaxShape,
     dtype=_inference.CrossEntropyWithSoftmaxDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.loss",),
     inplace=(("input", "softmax"),),
     accumulate=True,
 )
@@ -6979,6 +7113,7 @@ clip_by_norm = Op(
     shape=_inference.ClipByNormShape,
     dtype=_inference.ClipByNormDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.reductions",),
     accumulate=True,
 )
 
@@ -6998,6 +7133,7 @@ sgd_ = Op(
     shape=_inference.SgdShape,
     dtype=_inference.SgdDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.optimisers",),
     inplace=(("param", "param_out"), ("master_param", "master_param_out")),
     accumulate=True,
 )
@@ -7030,6 +7166,7 @@ momentum_ = Op(
     shape=_inference.MomentumShape,
     dtype=_inference.MomentumDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.optimisers",),
     inplace=(
         ("param", "param_out"),
         ("velocity", "velocity_out"),
@@ -7062,6 +7199,7 @@ adagrad_ = Op(
     shape=_inference.AdagradShape,
     dtype=_inference.AdagradDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.optimisers",),
     inplace=(
         ("param", "param_out"),
         ("moment", "moment_out"),
@@ -7101,6 +7239,7 @@ rmsprop_ = Op(
     shape=_inference.RmspropShape,
     dtype=_inference.RmspropDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.optimisers",),
     inplace=(
         ("param", "param_out"),
         ("moment", "moment_out"),
@@ -7150,6 +7289,7 @@ adam_ = Op(
     shape=_inference.AdamShape,
     dtype=_inference.AdamDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.optimisers",),
     inplace=(
         ("param", "param_out"),
         ("moment1", "moment1_out"),
@@ -7204,6 +7344,7 @@ adamw_ = Op(
     shape=_inference.AdamwShape,
     dtype=_inference.AdamwDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.optimisers",),
     inplace=(
         ("param", "param_out"),
         ("moment1", "moment1_out"),
