@@ -24,6 +24,7 @@ add = Op(
     inplace=(("x", "out"),),
     align="axis",
     elementwise=True,
+    fusion="exact",
     primitive="add_p",
     mappers=(("onnx", "compose.add(x, y)"),),
 )
@@ -45,6 +46,7 @@ subtract = Op(
     inplace=(("x", "out"),),
     align="axis",
     elementwise=True,
+    fusion="exact",
     primitive="sub_p",
     mappers=(("onnx", "Sub(x, y)"),),
 )
@@ -66,6 +68,7 @@ multiply = Op(
     inplace=(("x", "out"),),
     align="axis",
     elementwise=True,
+    fusion="exact",
     primitive="mul_p",
     mappers=(("onnx", "Mul(x, y)"),),
 )
@@ -85,6 +88,7 @@ divide = Op(
     inplace=(("x", "out"),),
     align="axis",
     elementwise=True,
+    fusion="exact",
     primitive="div_p",
     mappers=(("onnx", "Div(x, y)"),),
 )
@@ -111,6 +115,7 @@ elementwise_pow = Op(
     inplace=(("x", "out"),),
     align="axis",
     elementwise=True,
+    fusion="rounded",
     primitive="pow_p",
     mappers=(("onnx", "compose.power(x, y)"),),
 )
@@ -137,6 +142,7 @@ maximum = Op(
     backward="maximum_grad",
     align="axis",
     elementwise=True,
+    fusion="exact",
     primitive="maximum_p",
     mappers=(("onnx", "Max(x, y)"),),
 )
@@ -163,6 +169,7 @@ minimum = Op(
     backward="minimum_grad",
     align="axis",
     elementwise=True,
+    fusion="exact",
     primitive="minimum_p",
     mappers=(("onnx", "Min(x, y)"),),
 )
@@ -197,10 +204,12 @@ scale = Op(
     shape=_inference.ScaleShape,
     dtype=_inference.ScaleDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.numbers",),
     backward="scale_grad",
     inplace=(("x", "out"),),
     accumulate=True,
     elementwise=True,
+    fusion="exact",
 )
 
 neg = Op(
@@ -218,6 +227,7 @@ neg = Op(
     backward="neg_grad",
     inplace=(("x", "out"),),
     elementwise=True,
+    fusion="exact",
     primitive="neg_p",
     mappers=(("onnx", "Neg(x)"),),
 )
@@ -235,6 +245,7 @@ abs = Op(
     backward="abs_grad",
     inplace=(("x", "out"),),
     elementwise=True,
+    fusion="exact",
     primitive="abs_p",
     mappers=(("onnx", "Abs(x)"),),
 )
@@ -253,6 +264,7 @@ sign = Op(
     dtype=_inference.SignDtype,
     backward="sign_grad",
     elementwise=True,
+    fusion="exact",
     primitive="sign_p",
     mappers=(("onnx", "Sign(x)"),),
 )
@@ -270,6 +282,7 @@ exp = Op(
     backward="exp_grad",
     inplace=(("x", "out"),),
     elementwise=True,
+    fusion="rounded",
     primitive="exp_p",
     mappers=(("onnx", "Exp(x)"),),
 )
@@ -287,6 +300,7 @@ log = Op(
     backward="log_grad",
     inplace=(("x", "out"),),
     elementwise=True,
+    fusion="rounded",
     primitive="log_p",
     mappers=(("onnx", "Log(x)"),),
 )
@@ -304,6 +318,7 @@ sqrt = Op(
     backward="sqrt_grad",
     inplace=(("x", "out"),),
     elementwise=True,
+    fusion="exact",
     primitive="sqrt_p",
     mappers=(("onnx", "Sqrt(x)"),),
 )
@@ -311,7 +326,7 @@ sqrt = Op(
 tanh = Op(
     _here,
     "tanh",
-    doc="The hyperbolic tangent of x.",
+    doc="The hyperbolic tangent of x. Its gradient reads only the result, which halves what a layer saves. So the error of the slope is absolute, at most twice the dtype's epsilon; `stanh(x, 1, 1)` reads x, and keeps every digit of a slope that is smaller than that.",
     spec_file="ops.yaml",
     inputs=(Input("x"),),
     outputs=(Output("out"),),
@@ -321,6 +336,7 @@ tanh = Op(
     backward="tanh_grad",
     inplace=(("x", "out"),),
     elementwise=True,
+    fusion="rounded",
     primitive="tanh_p",
     mappers=(("onnx", "Tanh(x)"),),
 )
@@ -338,6 +354,7 @@ sin = Op(
     backward="sin_grad",
     inplace=(("x", "out"),),
     elementwise=True,
+    fusion="rounded",
     primitive="sin_p",
     mappers=(("onnx", "Sin(x)"),),
 )
@@ -355,6 +372,7 @@ cos = Op(
     backward="cos_grad",
     inplace=(("x", "out"),),
     elementwise=True,
+    fusion="rounded",
     primitive="cos_p",
     mappers=(("onnx", "Cos(x)"),),
 )
@@ -372,6 +390,7 @@ expm1 = Op(
     backward="expm1_grad",
     inplace=(("x", "out"),),
     elementwise=True,
+    fusion="rounded",
     primitive="expm1_p",
     mappers=(("onnx", "compose.expm1(x)"),),
 )
@@ -396,6 +415,7 @@ log1p = Op(
     backward="log1p_grad",
     inplace=(("x", "out"),),
     elementwise=True,
+    fusion="rounded",
     primitive="log1p_p",
     mappers=(("onnx", "compose.log1p(x)"),),
 )
@@ -414,6 +434,7 @@ square = Op(
     backward="square_grad",
     inplace=(("x", "out"),),
     elementwise=True,
+    fusion="exact",
 )
 
 reciprocal = Op(
@@ -432,6 +453,7 @@ reciprocal = Op(
     backward="reciprocal_grad",
     inplace=(("x", "out"),),
     elementwise=True,
+    fusion="exact",
     mappers=(("onnx", "Reciprocal(x)"),),
 )
 
@@ -450,6 +472,7 @@ rsqrt = Op(
     inplace=(("x", "out"),),
     accumulate=True,
     elementwise=True,
+    fusion="exact",
 )
 
 floor = Op(
@@ -465,6 +488,7 @@ floor = Op(
     backward="floor_grad",
     inplace=(("x", "out"),),
     elementwise=True,
+    fusion="exact",
     primitive="floor_p",
     mappers=(("onnx", 'x if x.dtype.kind in "iu" else Floor(x)'),),
 )
@@ -483,6 +507,7 @@ ceil = Op(
     backward="ceil_grad",
     inplace=(("x", "out"),),
     elementwise=True,
+    fusion="exact",
     mappers=(("onnx", 'x if x.dtype.kind in "iu" else Ceil(x)'),),
 )
 
@@ -500,6 +525,7 @@ trunc = Op(
     backward="trunc_grad",
     inplace=(("input", "out"),),
     elementwise=True,
+    fusion="exact",
 )
 
 rint = Op(
@@ -514,6 +540,7 @@ rint = Op(
     dtype=_inference.RintDtype,
     backward="rint_grad",
     elementwise=True,
+    fusion="exact",
     primitive="round_p",
     mappers=(("onnx", "Round(x)"),),
 )
@@ -537,6 +564,7 @@ round = Op(
     shape=_inference.RoundShape,
     dtype=_inference.RoundDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.pointwise",),
     backward="round_grad",
     inplace=(("x", "out"),),
     accumulate=True,
@@ -566,6 +594,8 @@ floor_divide = Op(
     align="axis",
     accumulate=True,
     elementwise=True,
+    fusion="exact",
+    slow=True,
     primitive="floor_divide_p",
     mappers=(("onnx", "compose.floor_divide(x, y)"),),
 )
@@ -587,6 +617,8 @@ remainder = Op(
     inplace=(("x", "out"),),
     align="axis",
     elementwise=True,
+    fusion="exact",
+    slow=True,
     primitive="remainder_p",
     mappers=(("onnx", "compose.remainder(x, y)"),),
 )
@@ -616,9 +648,11 @@ clip = Op(
     shape=_inference.ClipShape,
     dtype=_inference.ClipDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.pointwise",),
     backward="clip_grad",
     inplace=(("x", "out"),),
     elementwise=True,
+    fusion="exact",
 )
 
 atan2 = Op(
@@ -648,6 +682,7 @@ tan = Op(
     shape=_inference.TanShape,
     dtype=_inference.TanDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.pointwise_elementary",),
     backward="tan_grad",
     inplace=(("x", "out"),),
     accumulate=True,
@@ -666,6 +701,7 @@ sinh = Op(
     shape=_inference.SinhShape,
     dtype=_inference.SinhDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.pointwise_elementary",),
     backward="sinh_grad",
     inplace=(("x", "out"),),
     accumulate=True,
@@ -684,6 +720,7 @@ cosh = Op(
     shape=_inference.CoshShape,
     dtype=_inference.CoshDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.pointwise_elementary",),
     backward="cosh_grad",
     inplace=(("x", "out"),),
     accumulate=True,
@@ -702,6 +739,7 @@ asin = Op(
     shape=_inference.AsinShape,
     dtype=_inference.AsinDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.pointwise_elementary",),
     backward="asin_grad",
     inplace=(("x", "out"),),
     accumulate=True,
@@ -720,6 +758,7 @@ acos = Op(
     shape=_inference.AcosShape,
     dtype=_inference.AcosDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.pointwise_elementary",),
     backward="acos_grad",
     inplace=(("x", "out"),),
     accumulate=True,
@@ -738,6 +777,7 @@ atan = Op(
     shape=_inference.AtanShape,
     dtype=_inference.AtanDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.pointwise_elementary",),
     backward="atan_grad",
     inplace=(("x", "out"),),
     accumulate=True,
@@ -756,6 +796,7 @@ asinh = Op(
     shape=_inference.AsinhShape,
     dtype=_inference.AsinhDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.pointwise_elementary",),
     backward="asinh_grad",
     inplace=(("x", "out"),),
     accumulate=True,
@@ -774,6 +815,7 @@ acosh = Op(
     shape=_inference.AcoshShape,
     dtype=_inference.AcoshDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.pointwise_elementary",),
     backward="acosh_grad",
     inplace=(("x", "out"),),
     accumulate=True,
@@ -810,6 +852,7 @@ log2 = Op(
     shape=_inference.Log2Shape,
     dtype=_inference.Log2Dtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.pointwise_elementary",),
     backward="log2_grad",
     inplace=(("x", "out"),),
     accumulate=True,
@@ -827,6 +870,7 @@ log10 = Op(
     shape=_inference.Log10Shape,
     dtype=_inference.Log10Dtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.pointwise_elementary",),
     backward="log10_grad",
     inplace=(("x", "out"),),
     accumulate=True,
@@ -855,6 +899,7 @@ logit = Op(
     shape=_inference.LogitShape,
     dtype=_inference.LogitDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.pointwise",),
     backward="logit_grad",
     inplace=(("x", "out"),),
     accumulate=True,
@@ -889,7 +934,7 @@ pow = Op(
 fmax = Op(
     _here,
     "fmax",
-    doc="The larger of x and y; a NaN loses to any number. In a tie x gets the gradient.",
+    doc="The larger of x and y; a NaN loses to any number. A tie gives x, which gets the gradient.",
     spec_file="ops.yaml",
     inputs=(Input("x"), Input("y")),
     outputs=(Output("out"),),
@@ -904,7 +949,7 @@ fmax = Op(
 fmin = Op(
     _here,
     "fmin",
-    doc="The smaller of x and y; a NaN loses to any number. In a tie x gets the gradient.",
+    doc="The smaller of x and y; a NaN loses to any number. A tie gives x, which gets the gradient.",
     spec_file="ops.yaml",
     inputs=(Input("x"), Input("y")),
     outputs=(Output("out"),),
@@ -948,6 +993,7 @@ copysign = Op(
     backward="copysign_grad",
     inplace=(("x", "out"),),
     elementwise=True,
+    fusion="exact",
     primitive="copysign_p",
     mappers=(("onnx", "compose.copysign(x, y)"),),
 )
@@ -965,7 +1011,10 @@ nextafter = Op(
     shape=_inference.NextafterShape,
     dtype=_inference.NextafterDtype,
     backward="nextafter_grad",
+    keeps_dtype=True,
     elementwise=True,
+    fusion="exact",
+    slow=True,
 )
 
 lerp = Op(
@@ -1002,6 +1051,7 @@ add_n = Op(
     shape=_inference.AddNShape,
     dtype=_inference.AddNDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.pointwise",),
     accumulate=True,
 )
 
@@ -1138,6 +1188,8 @@ erf = Op(
     inplace=(("x", "out"),),
     accumulate=True,
     elementwise=True,
+    fusion="rounded",
+    slow=True,
     primitive="erf_p",
     mappers=(("onnx", "compose.erf(x)"),),
 )
@@ -1155,6 +1207,8 @@ erfc = Op(
     backward="erfc_grad",
     accumulate=True,
     elementwise=True,
+    fusion="rounded",
+    slow=True,
     primitive="erfc_p",
     mappers=(("onnx", "compose.erfc(x)"),),
 )
@@ -1173,6 +1227,8 @@ erfinv = Op(
     inplace=(("x", "out"),),
     accumulate=True,
     elementwise=True,
+    fusion="rounded",
+    slow=True,
 )
 
 lgamma = Op(
@@ -1182,13 +1238,22 @@ lgamma = Op(
     spec_file="ops.yaml",
     inputs=(Input("x"),),
     outputs=(Output("out"),),
-    kernels=(Kernel("lgamma", stage=_kernels.lgamma_kernel, fresh=True, helpers=()),),
+    kernels=(
+        Kernel(
+            "lgamma",
+            stage=_kernels.lgamma_kernel,
+            fresh=True,
+            helpers=("opwright.runtime.kernels.special",),
+        ),
+    ),
     shape=_inference.LgammaShape,
     dtype=_inference.LgammaDtype,
     backward="lgamma_grad",
     inplace=(("x", "out"),),
     accumulate=True,
     elementwise=True,
+    fusion="rounded",
+    slow=True,
 )
 
 gammaln = Op(
@@ -1218,6 +1283,8 @@ digamma = Op(
     inplace=(("x", "out"),),
     accumulate=True,
     elementwise=True,
+    fusion="rounded",
+    slow=True,
 )
 
 polygamma = Op(
@@ -1242,6 +1309,8 @@ polygamma = Op(
     inplace=(("x", "out"),),
     accumulate=True,
     elementwise=True,
+    fusion="rounded",
+    slow=True,
 )
 
 gammaincc = Op(
@@ -1269,13 +1338,22 @@ i0 = Op(
     spec_file="ops.yaml",
     inputs=(Input("x"),),
     outputs=(Output("out"),),
-    kernels=(Kernel("i0", stage=_kernels.i0_kernel, fresh=True, helpers=()),),
+    kernels=(
+        Kernel(
+            "i0",
+            stage=_kernels.i0_kernel,
+            fresh=True,
+            helpers=("opwright.runtime.kernels.special",),
+        ),
+    ),
     shape=_inference.I0Shape,
     dtype=_inference.I0Dtype,
     backward="i0_grad",
     inplace=(("x", "out"),),
     accumulate=True,
     elementwise=True,
+    fusion="rounded",
+    slow=True,
 )
 
 i1 = Op(
@@ -1285,12 +1363,21 @@ i1 = Op(
     spec_file="ops.yaml",
     inputs=(Input("x"),),
     outputs=(Output("out"),),
-    kernels=(Kernel("i1", stage=_kernels.i1_kernel, fresh=True, helpers=()),),
+    kernels=(
+        Kernel(
+            "i1",
+            stage=_kernels.i1_kernel,
+            fresh=True,
+            helpers=("opwright.runtime.kernels.special",),
+        ),
+    ),
     shape=_inference.I1Shape,
     dtype=_inference.I1Dtype,
     backward="i1_grad",
     accumulate=True,
     elementwise=True,
+    fusion="rounded",
+    slow=True,
 )
 
 i0e = Op(
@@ -1306,6 +1393,8 @@ i0e = Op(
     backward="i0e_grad",
     accumulate=True,
     elementwise=True,
+    fusion="rounded",
+    slow=True,
 )
 
 i1e = Op(
@@ -1321,6 +1410,8 @@ i1e = Op(
     backward="i1e_grad",
     accumulate=True,
     elementwise=True,
+    fusion="rounded",
+    slow=True,
 )
 
 equal = Op(
@@ -1345,6 +1436,7 @@ equal = Op(
     inplace=(("x", "out"),),
     align="axis",
     elementwise=True,
+    fusion="exact",
     primitive="eq_p",
     mappers=(("onnx", "Equal(x, y)"),),
 )
@@ -1371,6 +1463,7 @@ not_equal = Op(
     inplace=(("x", "out"),),
     align="axis",
     elementwise=True,
+    fusion="exact",
     primitive="ne_p",
     mappers=(("onnx", "Not(Equal(x, y))"),),
 )
@@ -1397,6 +1490,7 @@ less_than = Op(
     inplace=(("x", "out"),),
     align="axis",
     elementwise=True,
+    fusion="exact",
     primitive="lt_p",
     mappers=(("onnx", "Less(x, y)"),),
 )
@@ -1423,6 +1517,7 @@ less_equal = Op(
     inplace=(("x", "out"),),
     align="axis",
     elementwise=True,
+    fusion="exact",
     primitive="le_p",
     mappers=(("onnx", "LessOrEqual(x, y)"),),
 )
@@ -1450,6 +1545,7 @@ greater_than = Op(
     inplace=(("x", "out"),),
     align="axis",
     elementwise=True,
+    fusion="exact",
     mappers=(("onnx", "Greater(x, y)"),),
 )
 
@@ -1476,6 +1572,7 @@ greater_equal = Op(
     inplace=(("x", "out"),),
     align="axis",
     elementwise=True,
+    fusion="exact",
     mappers=(("onnx", "GreaterOrEqual(x, y)"),),
 )
 
@@ -1499,6 +1596,7 @@ bitwise_and = Op(
     dtype=_inference.BitwiseAndDtype,
     inplace=(("x", "out"),),
     elementwise=True,
+    fusion="exact",
     primitive="and_p",
     mappers=(("onnx", "And(x, y) if x.dtype == bool else BitwiseAnd(x, y)"),),
 )
@@ -1523,6 +1621,7 @@ bitwise_or = Op(
     dtype=_inference.BitwiseOrDtype,
     inplace=(("x", "out"),),
     elementwise=True,
+    fusion="exact",
     primitive="or_p",
     mappers=(("onnx", "Or(x, y) if x.dtype == bool else BitwiseOr(x, y)"),),
 )
@@ -1547,6 +1646,7 @@ bitwise_xor = Op(
     dtype=_inference.BitwiseXorDtype,
     inplace=(("x", "out"),),
     elementwise=True,
+    fusion="exact",
     primitive="xor_p",
     mappers=(("onnx", "Xor(x, y) if x.dtype == bool else BitwiseXor(x, y)"),),
 )
@@ -1571,6 +1671,7 @@ bitwise_not = Op(
     dtype=_inference.BitwiseNotDtype,
     inplace=(("x", "out"),),
     elementwise=True,
+    fusion="exact",
     primitive="not_p",
     mappers=(("onnx", "Not(x) if x.dtype == bool else BitwiseNot(x)"),),
 )
@@ -1600,6 +1701,8 @@ where = Op(
     backward="where_grad",
     inplace=(("x", "out"),),
     elementwise=True,
+    fusion="exact",
+    slow=True,
     primitive="select_p",
     mappers=(("onnx", "compose.select(condition, x, y)"),),
 )
@@ -1624,6 +1727,7 @@ isnan = Op(
     dtype=_inference.IsnanDtype,
     has_formula=True,
     elementwise=True,
+    fusion="exact",
     mappers=(("onnx", "IsNaN(x)"),),
 )
 
@@ -1647,6 +1751,7 @@ isinf = Op(
     dtype=_inference.IsinfDtype,
     has_formula=True,
     elementwise=True,
+    fusion="exact",
     mappers=(("onnx", "IsInf(x)"),),
 )
 
@@ -1670,6 +1775,7 @@ isfinite = Op(
     dtype=_inference.IsfiniteDtype,
     has_formula=True,
     elementwise=True,
+    fusion="exact",
 )
 
 logical_and = Op(
@@ -1693,6 +1799,7 @@ logical_and = Op(
     has_formula=True,
     inplace=(("x", "out"),),
     elementwise=True,
+    fusion="exact",
 )
 
 logical_or = Op(
@@ -1716,6 +1823,7 @@ logical_or = Op(
     has_formula=True,
     inplace=(("x", "out"),),
     elementwise=True,
+    fusion="exact",
 )
 
 logical_xor = Op(
@@ -1739,6 +1847,7 @@ logical_xor = Op(
     has_formula=True,
     inplace=(("x", "out"),),
     elementwise=True,
+    fusion="exact",
 )
 
 logical_not = Op(
@@ -1762,6 +1871,7 @@ logical_not = Op(
     has_formula=True,
     inplace=(("x", "out"),),
     elementwise=True,
+    fusion="exact",
 )
 
 bitwise_left_shift = Op(
@@ -1784,6 +1894,7 @@ bitwise_left_shift = Op(
     dtype=_inference.BitwiseLeftShiftDtype,
     inplace=(("x", "out"),),
     elementwise=True,
+    fusion="exact",
     primitive="shift_left_p",
     mappers=(("onnx", 'compose.shift(x, y, "LEFT")'),),
 )
@@ -1808,6 +1919,7 @@ bitwise_right_shift = Op(
     dtype=_inference.BitwiseRightShiftDtype,
     inplace=(("x", "out"),),
     elementwise=True,
+    fusion="exact",
     primitive="shift_right_p",
     mappers=(("onnx", 'compose.shift(x, y, "RIGHT", is_arithmetic)'),),
 )
@@ -1884,13 +1996,14 @@ relu = Op(
     backward="relu_grad",
     inplace=(("x", "out"),),
     elementwise=True,
+    fusion="exact",
     mappers=(("onnx", "Relu(x)"),),
 )
 
 softmax = Op(
     _here,
     "softmax",
-    doc="The exponentials of x, scaled to sum to one along an axis.",
+    doc="The exponentials of x, scaled to sum to one along an axis. Where a result rounds to one, the error of the gradient at that place is absolute: a rounding of `out_grad`.",
     spec_file="ops.yaml",
     inputs=(Input("x"),),
     attrs=(Attr("axis", "int", -1, role=("axis_of", "x")),),
@@ -1906,6 +2019,7 @@ softmax = Op(
     shape=_inference.SoftmaxShape,
     dtype=_inference.SoftmaxDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.reductions",),
     backward="softmax_grad",
     inplace=(("x", "out"),),
     accumulate=True,
@@ -1917,7 +2031,7 @@ softmax = Op(
 log_softmax = Op(
     _here,
     "log_softmax",
-    doc="The logarithm of `softmax`, computed without underflow.",
+    doc="The logarithm of `softmax`, computed without underflow. Near zero the error of a result, and of the gradient at its place, is absolute: a few roundings of one.",
     spec_file="ops.yaml",
     inputs=(Input("x"),),
     attrs=(Attr("axis", "int", -1, role=("axis_of", "x")),),
@@ -1933,6 +2047,7 @@ log_softmax = Op(
     shape=_inference.LogSoftmaxShape,
     dtype=_inference.LogSoftmaxDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.reductions",),
     backward="log_softmax_grad",
     accumulate=True,
     mappers=(
@@ -1950,10 +2065,18 @@ sigmoid = Op(
     spec_file="ops.yaml",
     inputs=(Input("x"),),
     outputs=(Output("out"),),
-    kernels=(Kernel("sigmoid", stage=_kernels.sigmoid_kernel, fresh=True, helpers=()),),
+    kernels=(
+        Kernel(
+            "sigmoid",
+            stage=_kernels.sigmoid_kernel,
+            fresh=True,
+            helpers=("opwright.runtime.rules.activation",),
+        ),
+    ),
     shape=_inference.SigmoidShape,
     dtype=_inference.SigmoidDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.activation",),
     backward="sigmoid_grad",
     inplace=(("x", "out"),),
     accumulate=True,
@@ -1992,7 +2115,14 @@ silu = Op(
     spec_file="ops.yaml",
     inputs=(Input("x"),),
     outputs=(Output("out"),),
-    kernels=(Kernel("silu", stage=_kernels.silu_kernel, fresh=True, helpers=()),),
+    kernels=(
+        Kernel(
+            "silu",
+            stage=_kernels.silu_kernel,
+            fresh=True,
+            helpers=("opwright.runtime.rules.activation",),
+        ),
+    ),
     shape=_inference.SiluShape,
     dtype=_inference.SiluDtype,
     has_formula=True,
@@ -2186,6 +2316,7 @@ leaky_relu = Op(
     inplace=(("x", "out"),),
     accumulate=True,
     elementwise=True,
+    fusion="exact",
     mappers=(("onnx", "LeakyRelu(x, alpha=negative_slope)"),),
 )
 
@@ -2216,6 +2347,7 @@ prelu = Op(
     shape=_inference.PreluShape,
     dtype=_inference.PreluDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.activation",),
 )
 
 hardtanh = Op(
@@ -2246,6 +2378,7 @@ hardtanh = Op(
     backward="hardtanh_grad",
     inplace=(("x", "out"),),
     elementwise=True,
+    fusion="exact",
 )
 
 relu6 = Op(
@@ -2268,6 +2401,7 @@ relu6 = Op(
     has_formula=True,
     backward="relu6_grad",
     elementwise=True,
+    fusion="exact",
 )
 
 hardsigmoid = Op(
@@ -2344,6 +2478,7 @@ hardshrink = Op(
     has_formula=True,
     backward="hardshrink_grad",
     elementwise=True,
+    fusion="exact",
 )
 
 softshrink = Op(
@@ -2368,6 +2503,7 @@ softshrink = Op(
     backward="softshrink_grad",
     accumulate=True,
     elementwise=True,
+    fusion="exact",
 )
 
 thresholded_relu = Op(
@@ -2396,6 +2532,7 @@ thresholded_relu = Op(
     inplace=(("x", "out"),),
     accumulate=True,
     elementwise=True,
+    fusion="exact",
 )
 
 softsign = Op(
@@ -2461,6 +2598,7 @@ tanh_shrink = Op(
     shape=_inference.TanhShrinkShape,
     dtype=_inference.TanhShrinkDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.activation",),
     backward="tanh_shrink_grad",
     accumulate=True,
     elementwise=True,
@@ -2521,6 +2659,7 @@ sum = Op(
     shape=_inference.SumShape,
     dtype=_inference.SumDtype,
     backward="sum_grad",
+    fusion="rounded",
     primitive="sum_p",
     mappers=(("onnx", "compose.total(x, axis, keepdim, out.dtype)"),),
 )
@@ -2547,6 +2686,7 @@ mean = Op(
     shape=_inference.MeanShape,
     dtype=_inference.MeanDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.shape",),
     backward="mean_grad",
     accumulate=True,
     mappers=(("onnx", "compose.mean(x, axis, keepdim)"),),
@@ -2569,6 +2709,7 @@ max = Op(
     shape=_inference.MaxShape,
     dtype=_inference.MaxDtype,
     backward="max_grad",
+    fusion="rounded",
     primitive="max_p",
     mappers=(("onnx", 'compose.extreme("ReduceMax", x, axis, keepdim)'),),
 )
@@ -2588,6 +2729,7 @@ min = Op(
     shape=_inference.MinShape,
     dtype=_inference.MinDtype,
     backward="min_grad",
+    fusion="rounded",
     primitive="min_p",
     mappers=(("onnx", 'compose.extreme("ReduceMin", x, axis, keepdim)'),),
 )
@@ -2669,6 +2811,7 @@ prod = Op(
     shape=_inference.ProdShape,
     dtype=_inference.ProdDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.reductions",),
     accumulate=True,
 )
 
@@ -2720,6 +2863,7 @@ argmax = Op(
     shape=_inference.ArgmaxShape,
     dtype=_inference.ArgmaxDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.reductions",),
     accumulate=True,
 )
 
@@ -2771,6 +2915,7 @@ cumsum = Op(
     shape=_inference.CumsumShape,
     dtype=_inference.CumsumDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.scans",),
     inplace=(("x", "out"),),
     accumulate=True,
 )
@@ -2822,6 +2967,7 @@ cumprod = Op(
     shape=_inference.CumprodShape,
     dtype=_inference.CumprodDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.scans",),
     inplace=(("x", "out"),),
     accumulate=True,
 )
@@ -2877,6 +3023,7 @@ logsumexp = Op(
     shape=_inference.LogsumexpShape,
     dtype=_inference.LogsumexpDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.reductions", "opwright.runtime.rules.shape"),
     accumulate=True,
 )
 
@@ -2941,6 +3088,7 @@ reduce_as = Op(
     shape=_inference.ReduceAsShape,
     dtype=_inference.ReduceAsDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.reductions",),
 )
 
 argmin = Op(
@@ -2968,6 +3116,7 @@ argmin = Op(
     shape=_inference.ArgminShape,
     dtype=_inference.ArgminDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.reductions",),
     accumulate=True,
 )
 
@@ -2988,6 +3137,7 @@ p_norm = Op(
     shape=_inference.PNormShape,
     dtype=_inference.PNormDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.reductions",),
     accumulate=True,
 )
 
@@ -3017,6 +3167,7 @@ frobenius_norm = Op(
     shape=_inference.FrobeniusNormShape,
     dtype=_inference.FrobeniusNormDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.reductions",),
     accumulate=True,
 )
 
@@ -3057,6 +3208,7 @@ squared_l2_norm = Op(
     shape=_inference.SquaredL2NormShape,
     dtype=_inference.SquaredL2NormDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.reductions",),
     accumulate=True,
 )
 
@@ -3105,6 +3257,7 @@ cummax = Op(
     shape=_inference.CummaxShape,
     dtype=_inference.CummaxDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.sorting",),
     accumulate=True,
 )
 
@@ -3130,6 +3283,7 @@ cummin = Op(
     shape=_inference.CumminShape,
     dtype=_inference.CumminDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.reductions", "opwright.runtime.rules.sorting"),
     accumulate=True,
 )
 
@@ -3157,6 +3311,7 @@ logcumsumexp = Op(
     shape=_inference.LogcumsumexpShape,
     dtype=_inference.LogcumsumexpDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.scans",),
     accumulate=True,
 )
 
@@ -3182,6 +3337,7 @@ full = Op(
     ),
     shape=_inference.FullShape,
     dtype=_inference.FullDtype,
+    fusion="moves",
     primitive="fill_constant_p",
     mappers=(("onnx", "compose.full(out, value)"),),
 )
@@ -3230,6 +3386,7 @@ iota = Op(
     kernels=(Kernel("iota", stage=_kernels.iota_kernel, fresh=True, helpers=()),),
     shape=_inference.IotaShape,
     dtype=_inference.IotaDtype,
+    fusion="moves",
     primitive="iota_p",
     mappers=(("onnx", "compose.counting(out)"),),
 )
@@ -3247,6 +3404,7 @@ assign = Op(
     backward="assign_grad",
     inplace=(("x", "out"),),
     elementwise=True,
+    fusion="moves",
     primitive="copy_p",
     mappers=(("onnx", "x"),),
 )
@@ -3288,6 +3446,7 @@ cast = Op(
     backward="cast_grad",
     inplace=(("x", "out"),),
     elementwise=True,
+    fusion="exact",
     primitive="cast_p",
     mappers=(("onnx", "x.to(dtype)"),),
 )
@@ -3354,6 +3513,7 @@ ones = Op(
     shape=_inference.OnesShape,
     dtype=_inference.OnesDtype,
     has_formula=True,
+    fusion="exact",
 )
 
 ones_like = Op(
@@ -3375,6 +3535,7 @@ ones_like = Op(
     shape=_inference.OnesLikeShape,
     dtype=_inference.OnesLikeDtype,
     has_formula=True,
+    fusion="exact",
 )
 
 arange = Op(
@@ -3419,6 +3580,7 @@ eye = Op(
     shape=_inference.EyeShape,
     dtype=_inference.EyeDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.creation", "opwright.runtime.rules.rearranging"),
 )
 
 one_hot = Op(
@@ -3440,6 +3602,7 @@ one_hot = Op(
     shape=_inference.OneHotShape,
     dtype=_inference.OneHotDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.gathering",),
 )
 
 empty = Op(
@@ -3542,6 +3705,7 @@ linspace = Op(
     shape=_inference.LinspaceShape,
     dtype=_inference.LinspaceDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.creation",),
 )
 
 logspace = Op(
@@ -3568,6 +3732,7 @@ logspace = Op(
     shape=_inference.LogspaceShape,
     dtype=_inference.LogspaceDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.creation",),
 )
 
 meshgrid = Op(
@@ -3606,6 +3771,7 @@ tril_indices = Op(
     shape=_inference.TrilIndicesShape,
     dtype=_inference.TrilIndicesDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.creation",),
 )
 
 triu_indices = Op(
@@ -3632,6 +3798,7 @@ triu_indices = Op(
     shape=_inference.TriuIndicesShape,
     dtype=_inference.TriuIndicesDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.creation",),
 )
 
 checked = Op(
@@ -3821,6 +3988,7 @@ multinomial = Op(
     shape=_inference.MultinomialShape,
     dtype=_inference.MultinomialDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.random",),
     random=True,
 )
 
@@ -3867,6 +4035,7 @@ gumbel_softmax = Op(
     shape=_inference.GumbelSoftmaxShape,
     dtype=_inference.GumbelSoftmaxDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.random",),
     accumulate=True,
     random=True,
 )
@@ -3921,6 +4090,7 @@ squeeze = Op(
     shape=_inference.SqueezeShape,
     dtype=_inference.SqueezeDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.shape",),
     backward="squeeze_grad",
     inplace=(("x", "out"),),
     view=True,
@@ -3940,6 +4110,7 @@ unsqueeze = Op(
     shape=_inference.UnsqueezeShape,
     dtype=_inference.UnsqueezeDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.shape",),
     backward="unsqueeze_grad",
     inplace=(("x", "out"),),
     view=True,
@@ -3988,7 +4159,9 @@ tile = Op(
     shape=_inference.TileShape,
     dtype=_inference.TileDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.shape",),
     backward="tile_grad",
+    fusion="exact",
 )
 
 concat = Op(
@@ -4011,6 +4184,7 @@ concat = Op(
     shape=_inference.ConcatShape,
     dtype=_inference.ConcatDtype,
     backward="concat_grad",
+    fusion="moves",
     primitive="concat_p",
     mappers=(("onnx", "Concat(*x, axis=axis)"),),
 )
@@ -4034,7 +4208,9 @@ split = Op(
     shape=_inference.SplitShape,
     dtype=_inference.SplitDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.shape",),
     backward="split_grad",
+    fusion="exact",
 )
 
 strided_slice = Op(
@@ -4091,6 +4267,7 @@ slice = Op(
     shape=_inference.SliceShape,
     dtype=_inference.SliceDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.indexing",),
     backward="slice_grad",
     view=True,
 )
@@ -4107,6 +4284,7 @@ select = Op(
     shape=_inference.SelectShape,
     dtype=_inference.SelectDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.indexing",),
     backward="select_grad",
     view=True,
 )
@@ -4139,6 +4317,7 @@ slice_scatter = Op(
     dtype=_inference.SliceScatterDtype,
     has_batch=True,
     backward="slice_scatter_grad",
+    fusion="moves",
     primitive="slice_scatter_p",
     mappers=(("onnx", "compose.slice_scatter(x, value, axes, starts, ends, strides)"),),
 )
@@ -4156,6 +4335,7 @@ stack = Op(
     dtype=_inference.StackDtype,
     has_formula=True,
     backward="stack_grad",
+    fusion="exact",
 )
 
 flatten = Op(
@@ -4173,6 +4353,7 @@ flatten = Op(
     shape=_inference.FlattenShape,
     dtype=_inference.FlattenDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.rearranging",),
     backward="flatten_grad",
     inplace=(("x", "out"),),
     view=True,
@@ -4200,7 +4381,9 @@ flip = Op(
     shape=_inference.FlipShape,
     dtype=_inference.FlipDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.rearranging",),
     backward="flip_grad",
+    fusion="exact",
 )
 
 pad = Op(
@@ -4226,7 +4409,9 @@ pad = Op(
     shape=_inference.PadShape,
     dtype=_inference.PadDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.padding",),
     backward="pad_grad",
+    fusion="exact",
     mappers=(("onnx", "compose.pad(x, paddings, pad_value)"),),
 )
 
@@ -4250,8 +4435,10 @@ tril = Op(
     shape=_inference.TrilShape,
     dtype=_inference.TrilDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.rearranging",),
     backward="tril_grad",
     inplace=(("x", "out"),),
+    fusion="exact",
 )
 
 triu = Op(
@@ -4274,8 +4461,10 @@ triu = Op(
     shape=_inference.TriuShape,
     dtype=_inference.TriuDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.rearranging",),
     backward="triu_grad",
     inplace=(("x", "out"),),
+    fusion="exact",
 )
 
 diagonal = Op(
@@ -4296,6 +4485,7 @@ diagonal = Op(
     shape=_inference.DiagonalShape,
     dtype=_inference.DiagonalDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.rearranging",),
 )
 
 diag_embed = Op(
@@ -4324,6 +4514,11 @@ diag_embed = Op(
     shape=_inference.DiagEmbedShape,
     dtype=_inference.DiagEmbedDtype,
     has_formula=True,
+    helpers=(
+        "opwright.runtime.rules.rearranging",
+        "opwright.runtime.rules.reductions",
+        "opwright.runtime.rules.shape",
+    ),
     backward="diag_embed_grad",
 )
 
@@ -4337,6 +4532,7 @@ broadcast_tensors = Op(
     shape=_inference.BroadcastTensorsShape,
     dtype=_inference.BroadcastTensorsDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.rearranging",),
 )
 
 expand_as = Op(
@@ -4374,6 +4570,7 @@ channel_shuffle = Op(
     shape=_inference.ChannelShuffleShape,
     dtype=_inference.ChannelShuffleDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.rearranging",),
 )
 
 pixel_shuffle = Op(
@@ -4390,6 +4587,7 @@ pixel_shuffle = Op(
     shape=_inference.PixelShuffleShape,
     dtype=_inference.PixelShuffleDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.rearranging",),
 )
 
 pixel_unshuffle = Op(
@@ -4406,6 +4604,7 @@ pixel_unshuffle = Op(
     shape=_inference.PixelUnshuffleShape,
     dtype=_inference.PixelUnshuffleDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.rearranging",),
 )
 
 diag = Op(
@@ -4422,6 +4621,7 @@ diag = Op(
     shape=_inference.DiagShape,
     dtype=_inference.DiagDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.rearranging",),
 )
 
 pad3d = Op(
@@ -4445,6 +4645,7 @@ pad3d = Op(
     shape=_inference.Pad3dShape,
     dtype=_inference.Pad3dDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.padding",),
 )
 
 repeat_interleave = Op(
@@ -4466,6 +4667,7 @@ repeat_interleave = Op(
     shape=_inference.RepeatInterleaveShape,
     dtype=_inference.RepeatInterleaveDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.reductions",),
 )
 
 roll = Op(
@@ -4487,7 +4689,9 @@ roll = Op(
     shape=_inference.RollShape,
     dtype=_inference.RollDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.rearranging",),
     backward="roll_grad",
+    fusion="exact",
 )
 
 split_with_num = Op(
@@ -4501,6 +4705,7 @@ split_with_num = Op(
     shape=_inference.SplitWithNumShape,
     dtype=_inference.SplitWithNumDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.reductions",),
 )
 
 unstack = Op(
@@ -4516,6 +4721,7 @@ unstack = Op(
     dtype=_inference.UnstackDtype,
     has_formula=True,
     backward="unstack_grad",
+    fusion="exact",
 )
 
 unbind = Op(
@@ -4552,6 +4758,7 @@ index_get = Op(
     dtype=_inference.IndexGetDtype,
     has_batch=True,
     backward="index_get_grad",
+    fusion="moves",
     primitive="gather_p",
     mappers=(("onnx", "compose.index_get(x, indices)"),),
 )
@@ -4599,6 +4806,7 @@ index_put = Op(
     shape=_inference.IndexPutShape,
     dtype=_inference.IndexPutDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.gathering",),
     inplace=(("x", "out"),),
 )
 
@@ -4642,7 +4850,9 @@ index_select = Op(
     shape=_inference.IndexSelectShape,
     dtype=_inference.IndexSelectDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.rearranging",),
     backward="index_select_grad",
+    fusion="exact",
     mappers=(("onnx", "Gather(x, compose.as_indices(index), axis=axis)"),),
 )
 
@@ -4669,6 +4879,7 @@ index_add = Op(
     shape=_inference.IndexAddShape,
     dtype=_inference.IndexAddDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.rearranging",),
     backward="index_add_grad",
     inplace=(("x", "out"),),
     accumulate=True,
@@ -4693,6 +4904,7 @@ gather = Op(
     shape=_inference.GatherShape,
     dtype=_inference.GatherDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.gathering",),
     backward="gather_grad",
 )
 
@@ -4715,7 +4927,9 @@ take_along_axis = Op(
     shape=_inference.TakeAlongAxisShape,
     dtype=_inference.TakeAlongAxisDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.gathering",),
     backward="take_along_axis_grad",
+    fusion="exact",
 )
 
 embedding = Op(
@@ -4737,6 +4951,7 @@ embedding = Op(
     shape=_inference.EmbeddingShape,
     dtype=_inference.EmbeddingDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.gathering",),
     backward="embedding_grad",
 )
 
@@ -4770,6 +4985,7 @@ fill_diagonal = Op(
     shape=_inference.FillDiagonalShape,
     dtype=_inference.FillDiagonalDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.rearranging",),
     inplace=(("x", "out"),),
 )
 
@@ -4795,6 +5011,7 @@ gather_nd = Op(
     shape=_inference.GatherNdShape,
     dtype=_inference.GatherNdDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.gathering",),
 )
 
 scatter_nd_add = Op(
@@ -4811,6 +5028,7 @@ scatter_nd_add = Op(
     shape=_inference.ScatterNdAddShape,
     dtype=_inference.ScatterNdAddDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.gathering",),
 )
 
 scatter = Op(
@@ -4851,6 +5069,7 @@ masked_select = Op(
     shape=_inference.MaskedSelectShape,
     dtype=_inference.MaskedSelectDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.rearranging",),
 )
 
 scatter_reduce = Op(
@@ -4906,6 +5125,7 @@ put_along_axis = Op(
     shape=_inference.PutAlongAxisShape,
     dtype=_inference.PutAlongAxisDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.gathering", "opwright.runtime.rules.scattering"),
     inplace=(("arr", "out"),),
     accumulate=True,
 )
@@ -4921,6 +5141,7 @@ segment_pool = Op(
     shape=_inference.SegmentPoolShape,
     dtype=_inference.SegmentPoolDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.gathering", "opwright.runtime.rules.numbers"),
 )
 
 sort_order = Op(
@@ -4964,6 +5185,7 @@ argsort = Op(
     shape=_inference.ArgsortShape,
     dtype=_inference.ArgsortDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.sorting",),
 )
 
 top_order = Op(
@@ -5008,6 +5230,7 @@ topk = Op(
     shape=_inference.TopkShape,
     dtype=_inference.TopkDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.sorting",),
 )
 
 kthvalue = Op(
@@ -5025,6 +5248,7 @@ kthvalue = Op(
     shape=_inference.KthvalueShape,
     dtype=_inference.KthvalueDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.sorting",),
 )
 
 mode = Op(
@@ -5041,6 +5265,11 @@ mode = Op(
     shape=_inference.ModeShape,
     dtype=_inference.ModeDtype,
     has_formula=True,
+    helpers=(
+        "opwright.runtime.rules.gathering",
+        "opwright.runtime.rules.scans",
+        "opwright.runtime.rules.sorting",
+    ),
 )
 
 searchsorted = Op(
@@ -5066,6 +5295,7 @@ searchsorted = Op(
     shape=_inference.SearchsortedShape,
     dtype=_inference.SearchsortedDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.sorting",),
     accumulate=True,
 )
 
@@ -5121,6 +5351,7 @@ unique = Op(
     shape=_inference.UniqueShape,
     dtype=_inference.UniqueDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.sorting",),
 )
 
 unique_consecutive = Op(
@@ -5151,6 +5382,7 @@ unique_consecutive = Op(
     shape=_inference.UniqueConsecutiveShape,
     dtype=_inference.UniqueConsecutiveDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.sorting",),
 )
 
 bincount = Op(
@@ -5176,6 +5408,11 @@ bincount = Op(
     shape=_inference.BincountShape,
     dtype=_inference.BincountDtype,
     has_formula=True,
+    helpers=(
+        "opwright.runtime.rules.gathering",
+        "opwright.runtime.rules.numbers",
+        "opwright.runtime.rules.sorting",
+    ),
 )
 
 histogram = Op(
@@ -5197,6 +5434,7 @@ histogram = Op(
     shape=_inference.HistogramShape,
     dtype=_inference.HistogramDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.numbers", "opwright.runtime.rules.sorting"),
 )
 
 matmul = Op(
@@ -5325,6 +5563,7 @@ cross = Op(
     shape=_inference.CrossShape,
     dtype=_inference.CrossDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.linalg",),
     accumulate=True,
 )
 
@@ -5346,6 +5585,7 @@ kron = Op(
     shape=_inference.KronShape,
     dtype=_inference.KronDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.linalg",),
 )
 
 trace = Op(
@@ -5377,6 +5617,7 @@ multi_dot = Op(
     shape=_inference.MultiDotShape,
     dtype=_inference.MultiDotDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.linalg",),
     accumulate=True,
 )
 
@@ -5391,6 +5632,7 @@ matrix_power = Op(
     shape=_inference.MatrixPowerShape,
     dtype=_inference.MatrixPowerDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.linalg",),
     accumulate=True,
 )
 
@@ -5409,6 +5651,7 @@ einsum = Op(
     shape=_inference.EinsumShape,
     dtype=_inference.EinsumDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.einsum", "opwright.runtime.rules.numbers"),
     accumulate=True,
 )
 
@@ -5469,6 +5712,7 @@ solve = Op(
     shape=_inference.SolveShape,
     dtype=_inference.SolveDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.linalg",),
 )
 
 triangular_solve = Op(
@@ -5532,6 +5776,7 @@ cholesky_solve = Op(
     shape=_inference.CholeskySolveShape,
     dtype=_inference.CholeskySolveDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.linalg",),
     accumulate=True,
 )
 
@@ -5651,6 +5896,7 @@ eigvalsh = Op(
     shape=_inference.EigvalshShape,
     dtype=_inference.EigvalshDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.numbers",),
     accumulate=True,
 )
 
@@ -5673,6 +5919,7 @@ qr = Op(
     shape=_inference.QrShape,
     dtype=_inference.QrDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.numbers",),
     accumulate=True,
 )
 
@@ -5835,6 +6082,7 @@ fft_c2r = Op(
     shape=_inference.FftC2rShape,
     dtype=_inference.FftC2rDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.fft", "opwright.runtime.rules.numbers"),
     backward="fft_c2r_grad",
 )
 
@@ -5865,6 +6113,7 @@ windows = Op(
     shape=_inference.WindowsShape,
     dtype=_inference.WindowsDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.windows",),
     has_batch=True,
     backward="windows_grad",
 )
@@ -5897,6 +6146,7 @@ add_windows = Op(
     shape=_inference.AddWindowsShape,
     dtype=_inference.AddWindowsDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.numbers", "opwright.runtime.rules.windows"),
     backward="add_windows_grad",
     accumulate=True,
 )
@@ -5917,6 +6167,7 @@ unfold = Op(
     shape=_inference.UnfoldShape,
     dtype=_inference.UnfoldDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.windows",),
 )
 
 fold = Op(
@@ -5936,6 +6187,7 @@ fold = Op(
     shape=_inference.FoldShape,
     dtype=_inference.FoldDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.windows",),
 )
 
 convolution = Op(
@@ -5962,6 +6214,7 @@ convolution = Op(
     shape=_inference.ConvolutionShape,
     dtype=_inference.ConvolutionDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.convolution",),
     backward="convolution_grad",
     accumulate=True,
     mappers=(
@@ -6077,6 +6330,7 @@ conv2d = Op(
     shape=_inference.Conv2dShape,
     dtype=_inference.Conv2dDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.convolution", "opwright.runtime.rules.windows"),
     accumulate=True,
 )
 
@@ -6115,6 +6369,7 @@ depthwise_conv2d = Op(
     shape=_inference.DepthwiseConv2dShape,
     dtype=_inference.DepthwiseConv2dDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.convolution", "opwright.runtime.rules.windows"),
     accumulate=True,
 )
 
@@ -6153,6 +6408,7 @@ conv3d = Op(
     shape=_inference.Conv3dShape,
     dtype=_inference.Conv3dDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.convolution", "opwright.runtime.rules.windows"),
     accumulate=True,
 )
 
@@ -6181,6 +6437,7 @@ conv2d_transpose = Op(
     shape=_inference.Conv2dTransposeShape,
     dtype=_inference.Conv2dTransposeDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.convolution", "opwright.runtime.rules.windows"),
 )
 
 window_argmax = Op(
@@ -6210,6 +6467,7 @@ window_argmax = Op(
     shape=_inference.WindowArgmaxShape,
     dtype=_inference.WindowArgmaxDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.pooling", "opwright.runtime.rules.windows"),
     has_batch=True,
     accumulate=True,
 )
@@ -6253,6 +6511,7 @@ pool2d = Op(
     shape=_inference.Pool2dShape,
     dtype=_inference.Pool2dDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.pooling", "opwright.runtime.rules.windows"),
     accumulate=True,
     mappers=(
         (
@@ -6301,6 +6560,7 @@ pool3d = Op(
     shape=_inference.Pool3dShape,
     dtype=_inference.Pool3dDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.pooling", "opwright.runtime.rules.windows"),
     accumulate=True,
     mappers=(
         (
@@ -6328,6 +6588,7 @@ max_pool2d_with_index = Op(
     shape=_inference.MaxPool2dWithIndexShape,
     dtype=_inference.MaxPool2dWithIndexDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.pooling",),
 )
 
 batch_norm = Op(
@@ -6366,6 +6627,7 @@ batch_norm = Op(
     shape=_inference.BatchNormShape,
     dtype=_inference.BatchNormDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.normalization",),
     updates=(("mean", "mean_out"), ("variance", "variance_out")),
     mappers=(
         (
@@ -6401,6 +6663,7 @@ layer_norm = Op(
     shape=_inference.LayerNormShape,
     dtype=_inference.LayerNormDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.normalization",),
     backward="layer_norm_grad",
     accumulate=True,
     mappers=(("onnx", "compose.layer_norm(x, scale, bias, epsilon, begin_norm_axis)"),),
@@ -6441,6 +6704,7 @@ group_norm = Op(
     shape=_inference.GroupNormShape,
     dtype=_inference.GroupNormDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.normalization",),
     accumulate=True,
 )
 
@@ -6460,6 +6724,7 @@ instance_norm = Op(
     shape=_inference.InstanceNormShape,
     dtype=_inference.InstanceNormDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.normalization",),
     accumulate=True,
 )
 
@@ -6516,6 +6781,7 @@ scaled_dot_product_attention = Op(
     shape=_inference.ScaledDotProductAttentionShape,
     dtype=_inference.ScaledDotProductAttentionDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.attention",),
     accumulate=True,
 )
 
@@ -6535,6 +6801,7 @@ resize = Op(
     shape=_inference.ResizeShape,
     dtype=_inference.ResizeDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.resampling",),
     backward="resize_grad",
     accumulate=True,
 )
@@ -6570,6 +6837,7 @@ bilinear_interp = Op(
     shape=_inference.BilinearInterpShape,
     dtype=_inference.BilinearInterpDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.resampling", "opwright.runtime.rules.windows"),
 )
 
 nearest_interp = Op(
@@ -6603,6 +6871,7 @@ nearest_interp = Op(
     shape=_inference.NearestInterpShape,
     dtype=_inference.NearestInterpDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.resampling", "opwright.runtime.rules.windows"),
 )
 
 affine_grid = Op(
@@ -6616,6 +6885,7 @@ affine_grid = Op(
     shape=_inference.AffineGridShape,
     dtype=_inference.AffineGridDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.resampling",),
     accumulate=True,
 )
 
@@ -6634,6 +6904,7 @@ grid_sample = Op(
     shape=_inference.GridSampleShape,
     dtype=_inference.GridSampleDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.resampling",),
     accumulate=True,
 )
 
@@ -6671,6 +6942,7 @@ log_loss = Op(
     shape=_inference.LogLossShape,
     dtype=_inference.LogLossDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.loss",),
     accumulate=True,
 )
 
@@ -6744,6 +7016,7 @@ kldiv_loss = Op(
     shape=_inference.KldivLossShape,
     dtype=_inference.KldivLossDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.loss",),
     accumulate=True,
 )
 
@@ -6795,6 +7068,7 @@ nll_loss = Op(
     shape=_inference.NllLossShape,
     dtype=_inference.NllLossDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.loss", "opwright.runtime.rules.numbers"),
     accumulate=True,
 )
 
@@ -6823,6 +7097,7 @@ cross_entropy_with_softmax = Op(
     shape=_inference.CrossEntropyWithSoftmaxShape,
     dtype=_inference.CrossEntropyWithSoftmaxDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.loss",),
     inplace=(("input", "softmax"),),
     accumulate=True,
 )
@@ -6838,6 +7113,7 @@ clip_by_norm = Op(
     shape=_inference.ClipByNormShape,
     dtype=_inference.ClipByNormDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.reductions",),
     accumulate=True,
 )
 
@@ -6857,6 +7133,7 @@ sgd_ = Op(
     shape=_inference.SgdShape,
     dtype=_inference.SgdDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.optimisers",),
     inplace=(("param", "param_out"), ("master_param", "master_param_out")),
     accumulate=True,
 )
@@ -6889,6 +7166,7 @@ momentum_ = Op(
     shape=_inference.MomentumShape,
     dtype=_inference.MomentumDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.optimisers",),
     inplace=(
         ("param", "param_out"),
         ("velocity", "velocity_out"),
@@ -6921,6 +7199,7 @@ adagrad_ = Op(
     shape=_inference.AdagradShape,
     dtype=_inference.AdagradDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.optimisers",),
     inplace=(
         ("param", "param_out"),
         ("moment", "moment_out"),
@@ -6960,6 +7239,7 @@ rmsprop_ = Op(
     shape=_inference.RmspropShape,
     dtype=_inference.RmspropDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.optimisers",),
     inplace=(
         ("param", "param_out"),
         ("moment", "moment_out"),
@@ -7009,6 +7289,7 @@ adam_ = Op(
     shape=_inference.AdamShape,
     dtype=_inference.AdamDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.optimisers",),
     inplace=(
         ("param", "param_out"),
         ("moment1", "moment1_out"),
@@ -7063,6 +7344,7 @@ adamw_ = Op(
     shape=_inference.AdamwShape,
     dtype=_inference.AdamwDtype,
     has_formula=True,
+    helpers=("opwright.runtime.rules.optimisers",),
     inplace=(
         ("param", "param_out"),
         ("moment1", "moment1_out"),

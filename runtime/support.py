@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 from opwright.runtime.core.backends import Array, ArrayModule, scipy_for
 from opwright.runtime.core.capturing import Graph
+from opwright.runtime.core.creation import tensor
 from opwright.runtime.core.dispatch import call, delegate
 from opwright.runtime.core.dtypes import (
     DType,
@@ -33,12 +34,13 @@ from opwright.runtime.core.inference import (
     shape_of,
     shapes_of,
 )
-from opwright.runtime.core.inplace import overwrite, rebind
+from opwright.runtime.core.inplace import claim, overwrite, rebind, stored
 from opwright.runtime.core.keys import exact, frozen, metas_key, spelled
 from opwright.runtime.core.library import Namespace
 from opwright.runtime.core.meta import TensorMeta
 from opwright.runtime.core.op import Attr, Input, Op, Output, Values
 from opwright.runtime.core.operands import operands, pair, unpacked
+from opwright.runtime.core.pullbacks import Stageable
 from opwright.runtime.core.registry import Kernel
 from opwright.runtime.core.shapes import match
 from opwright.runtime.core.sizes import Size, largest, smallest, surely, unknown
@@ -119,6 +121,9 @@ __all__ = [
     "promote",
     "real",
     "rebind",
+    "Stageable",
+    "stored",
+    "claim",
     "recording",
     "run_rule",
     "scipy_for",
@@ -128,6 +133,7 @@ __all__ = [
     "spelled",
     "summed",
     "surely",
+    "tensor",
     "undeclared",
     "unknown",
     "unpacked",

@@ -80,12 +80,13 @@ class Scope(NamedTuple):
     functions: tuple[str, ...] = ()  # passed in by whoever runs the expression
     calls_ops: bool = False
     renames: Mapping[str, str] = EMPTY
+    sizes: Mapping[str, tuple[str, str]] = EMPTY  # an input, and an index of its shape
 
     def compile(self, expression: Expression) -> Code:
         resolver = _Resolver(self, expression)
         tree = resolver.visit(expression.tree)
         return Code(
-            ast.unparse(tree),
+            _text(tree),
             frozenset(resolver.reads),
             frozenset(resolver.inspects),
             frozenset(resolver.lends),
@@ -129,11 +130,14 @@ class _Resolver:
                 return self.attribute(node)
             case ast.Call(func=ast.Name()):
                 return self.call(node)
+            case ast.Call(func, args, keywords):
+                named = [ast.keyword(k.arg, self.visit(k.value)) for k in keywords]
+                return _called(self.visit(func), list(map(self.visit, args)), named)
             case ast.Subscript(value, ast.Constant() as index) if into is not None:
                 return ast.Subscript(self.visit(value, into), self.visit(index))
             case ast.Slice(lower, upper, step):
                 bounds = [lower, upper, step] if step else [lower, upper]
-                texts = [ast.unparse(self.visit(b)) if b else "" for b in bounds]
+                texts = [_text(self.visit(b)) if b else "" for b in bounds]
                 return ast.Name(slice_literal(texts))
             case ast.Compare(left, [ast.Is() | ast.IsNot()] as ops, [right]):
                 left = self.visit(left, self.inspects)
@@ -185,6 +189,10 @@ class _Resolver:
             return self.support(f'as_dtype("{name}")')
         elif name in ("inf", "nan"):
             return ast.Name(f'float("{name}")')
+        elif name in scope.sizes and scope.sizes[name][0] not in self.bound:
+            tensor, index = scope.sizes[name]
+            self.inspects.add(tensor)
+            return ast.Name(f"{tensor}.shape[{index}]")
         elif name not in BUILTINS or self.is_local(python_name(name)):
             hint = scope.report.suggest(name, self.visible())
             self.error("E403", node, f"unknown name {name}", hint)
@@ -200,7 +208,7 @@ class _Resolver:
     def visible(self) -> Iterator[str]:
         scope = self.scope
         yield from sorted([*scope.tensors, *scope.metas, *scope.statics, *self.bound])
-        yield from scope.modules
+        yield from chain(scope.sizes, scope.modules)
 
     def is_local(self, name: str) -> bool:
         scope = self.scope
@@ -213,6 +221,25 @@ class _Resolver:
             return node.id in self.scope.lists and node.id not in self.bound
         return isinstance(node, ast.List | ast.Tuple | ast.ListComp | ast.GeneratorExp)
 
+    def is_tensor(self, node: ast.expr) -> bool:
+        """Whether it is one for sure. What a rule returns may hold anything."""
+        scope = self.scope
+        match node:
+            case ast.Name(name):
+                return name in scope.tensors and name not in self.bound
+            case ast.Subscript(ast.Name(name)) if name in scope.assigned:
+                return False
+            case ast.Subscript(inner) | ast.UnaryOp(ast.USub() | ast.Invert(), inner):
+                return self.is_tensor(inner)
+            case ast.BinOp(left, _, right):
+                return self.is_tensor(left) or self.is_tensor(right)
+            case ast.Call(ast.Attribute(inner, name)):
+                return name not in META_FIELDS and self.is_tensor(inner)
+            case ast.Call(ast.Name(name)) if name not in (*BUILTINS, *SUPPORT):
+                callee = scope.context.op(name)
+                return callee is not None and callee.outputs == ((False, False),)
+        return False
+
     def attribute(self, node: ast.Attribute) -> ast.expr:
         scope, attr = self.scope, node.attr
         owner = node.value.id if isinstance(node.value, ast.Name) else ""
@@ -224,16 +251,16 @@ class _Resolver:
                     "E403", node, f"math has no {attr}", suggest(attr, dir(math))
                 )
         if attr in META_FIELDS:
-            return ast.Attribute(self.visit(node.value, self.inspects), attr)
+            return _member(self.visit(node.value, self.inspects), attr)
         if owner in scope.metas and owner not in self.bound and attr != "inexact":
             message = f"only the meta of {owner} is known here, and it has no {attr}"
             self.error("E403", node, message, suggest(attr, META_FIELDS))
-        elif owner in scope.tensors and scope.calls_ops and owner not in self.bound:
+        elif scope.calls_ops and self.is_tensor(node.value):
             tables = [_ATTRIBUTES, *(each.methods for each in scope.context.libraries)]
             if attr.endswith("_") or not any(attr in table for table in tables):
                 hint = scope.report.suggest(attr, sorted(chain(*tables)), "call an op")
                 self.error("E403", node, f"a formula cannot use {owner}.{attr}", hint)
-        return ast.Attribute(self.visit(node.value), attr)
+        return _member(self.visit(node.value), attr)
 
     def hand_written(self, node: ast.Attribute, package: str) -> ast.expr:
         context = self.scope.context
@@ -298,6 +325,9 @@ class _Resolver:
         elif is_let and name in scope.assigned and name in (*BUILTINS, *SUPPORT):
             message = f"{name} is both a step of `let` and a built-in function"
             self.error("E204", node.func, message, "give the step another name")
+        elif name == "tensor" and scope.calls_ops:
+            self.data_uses += 1
+            func = self.support(name)
         elif name in SUPPORT:
             func = self.support(name)
         elif name in BUILTINS and (self.is_local(name) or name in scope.assigned):
@@ -312,7 +342,7 @@ class _Resolver:
             known = chain(ops, BUILTINS, SUPPORT)
             hint = scope.report.suggest(name, known, f"define it, or use {modules}")
             self.error("E403", node, f"unknown {what} {name}", hint)
-        return ast.Call(func, args, keywords)
+        return _called(func, args, keywords)
 
     def check_call(self, node: ast.Call, callee: Callee) -> None:
         names = [name for name, _, _ in callee.params]
@@ -364,6 +394,32 @@ class _Resolver:
             generators.append(ast.comprehension(each.target, iterable, conditions, 0))
         element, self.bound = self.visit(node.elt), outer
         return type(node)(element, generators)
+
+
+# `ast.unparse` is slow, so a part that never needs parentheses is held as a name.
+def _text(node: ast.expr) -> str:
+    if type(node) is ast.Name:
+        return node.id
+    if type(node) is ast.Constant and isinstance(node.value, int | None):
+        return repr(node.value)
+    if type(node) is ast.List:
+        return f"[{', '.join(map(_text, node.elts))}]"
+    if type(node) is ast.Tuple and len(node.elts) > 1:
+        return f"({', '.join(map(_text, node.elts))})"
+    return ast.unparse(node)
+
+
+def _member(owner: ast.expr, attr: str) -> ast.expr:
+    if type(owner) is ast.Name:
+        return ast.Name(f"{owner.id}.{attr}")
+    return ast.Attribute(owner, attr)
+
+
+def _called(func: ast.expr, args: list[ast.expr], named: list[ast.keyword]) -> ast.expr:
+    if type(func) is not ast.Name or not all([each.arg for each in named]):
+        return ast.Call(func, args, named)
+    texts = [*map(_text, args), *[f"{each.arg}={_text(each.value)}" for each in named]]
+    return ast.Name(f"{func.id}({', '.join(texts)})")
 
 
 def _can_be(node: ast.expr, kind: str) -> bool:

@@ -5,13 +5,15 @@ Templates receive these records. Code in them is Python text, ready to be placed
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+import re
+from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
 from opwright.codegen.model.spec import EMPTY, OpSpec
 
 STANDARD = "opwright"  # the library that defines `Tensor` for all that import any
 BATCH_SIZE = "batch_size"  # a name that a `batch` formula may read
+_HELPER = re.compile(r"from (\S+) import \w+ as _(?:kernels|rules)_")
 
 NAMESPACES = ("", "backward", "prim")
 AMBIGUOUS = " and "  # joins the modules of a function that is defined in several
@@ -59,6 +61,12 @@ class Code(NamedTuple):
         return self.reads | self.inspects | self.lends
 
 
+def helpers_of(codes: Iterable[Code]) -> tuple[str, ...]:
+    """The hand-written modules that these call."""
+    statements = " ".join([each for code in codes for each in code.imports])
+    return tuple(sorted(set(_HELPER.findall(statements))))
+
+
 class Assignment(NamedTuple):
     targets: tuple[str, ...]
     value: Code
@@ -102,6 +110,10 @@ class DtypeRule(NamedTuple):
     common: tuple[str, ...] = ()
     unify: str = "equal"
     dtypes: tuple[Code, ...] = ()
+
+    @property
+    def is_boolean(self) -> bool:
+        return [code.text for code in self.dtypes] == ['_rt.as_dtype("bool")']
 
 
 class Binding(NamedTuple):
@@ -147,8 +159,8 @@ class Op(NamedTuple):
     select: tuple[tuple[str, tuple[str, ...]], ...] = ()
     twin_of: str | None = None
     methods: tuple[str, ...] = ()
-    reference: Code | None = None
-    surrogate: Code | None = None
+    reference: tuple[Assignment, ...] = ()  # the last, with no targets, is its result
+    surrogate: tuple[Assignment, ...] = ()
     samples: tuple[tuple[Assignment, ...], ...] = ()
     domain: tuple[tuple[str, tuple[Code, ...]], ...] = ()  # no bounds: only samples
     properties: tuple[tuple[Code, str], ...] = ()

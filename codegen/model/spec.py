@@ -11,6 +11,7 @@ from typing import Any, Final, NamedTuple
 from opwright.codegen.diagnostics import Span
 
 REQUIRED: Final = ...
+UNUSED: Final = "_"  # as the target of a step, for a value that nothing needs
 EMPTY: Final[Mapping[Any, Any]] = MappingProxyType({})
 
 # Each spelling of a type, and the type that it means.
@@ -45,6 +46,7 @@ DTYPES: Final = (
     *("float16", "bfloat16", "float32", "float64", "complex64", "complex128"),
 )
 # The types that each role suits: one axis, or a list.
+FUSIONS: Final = ("moves", "exact", "rounded")
 ROLES: Final = {
     "axis_of": "int",
     "new_axis": "int",
@@ -115,6 +117,11 @@ class Step(NamedTuple):
     @property
     def names(self) -> tuple[str, ...]:
         return tuple([name.text for name in self.targets])
+
+    @property
+    def text(self) -> str:
+        """The step as a line of Python."""
+        return f"{', '.join(self.names)} = " * bool(self.targets) + self.value.text
 
 
 class Param(NamedTuple):
@@ -212,16 +219,19 @@ class OpSpec(NamedTuple):
     traits: tuple[str, ...] = ()
     align: Name | None = None
     accumulate: bool = False
+    keeps_dtype: bool = False
     elementwise: bool = False
     batch: tuple[Step, ...] = ()
     random: bool = False
+    fusion: str | None = None
+    slow: bool = False
     primitive: Name | None = None
     mapper: tuple[tuple[str, Expression], ...] = ()  # a target, and the op in its terms
     pattern: Expression | None = None
     method: tuple[Name, ...] | None = None
     operator: Name | None = None
-    reference: Expression | None = None
-    surrogate: Expression | None = None
+    reference: tuple[Step, ...] = ()
+    surrogate: tuple[Step, ...] = ()
     samples: tuple[tuple[Step, ...], ...] = ()
     domain: tuple[tuple[Name, tuple[Expression, ...]], ...] = ()
 

@@ -124,7 +124,11 @@ def divide_grad_formula(
     _needs: Value,
 ) -> Value:
     y_grad: Value = None
-    x_grad = out_grad / _rules_conjugate(y)
+    x_grad = (
+        _ops.cast(out_grad, _rt.as_dtype("float32"))
+        if out_grad.dtype == _rt.as_dtype("float16")
+        else out_grad
+    ) / _rules_conjugate(y)
     if _needs[1]:
         y_grad = -x_grad * _rules_conjugate(out)
     return x_grad, y_grad
@@ -139,8 +143,8 @@ def elementwise_pow_grad_formula(
 ) -> Value:
     x_grad: Value = None
     y_grad: Value = None
-    base = x.to(dtype=out_grad.dtype)
-    power = y.to(dtype=out_grad.dtype)
+    base = x.to(dtype=_rt.widened(out_grad.dtype))
+    power = y.to(dtype=base.dtype)
     at_zero = base == 0
     if _needs[0]:
         lowered = _ops.where(at_zero & (power == 0), 0, power - 1)
@@ -241,11 +245,12 @@ def square_grad_formula(x: Value, out_grad: Value) -> Value:
 
 
 def reciprocal_grad_formula(out: Value, out_grad: Value) -> Value:
-    return -out_grad * _rules_conjugate(out * out)
+    return -out_grad * _rules_conjugate(out) * _rules_conjugate(out)
 
 
 def rsqrt_grad_formula(out: Value, out_grad: Value) -> Value:
-    return out_grad * _rules_conjugate(-0.5 * out * out * out)
+    root = _rules_conjugate(out)
+    return -0.5 * out_grad * root * root * root
 
 
 def floor_grad_formula(out_grad: Value) -> Value:
@@ -296,7 +301,9 @@ def remainder_grad_formula(
     if _needs[0]:
         x_grad = out_grad
     if _needs[1]:
-        y_grad = -out_grad * _ops.floor_divide(x, y)
+        y_grad = -out_grad * _ops.floor_divide(
+            x.to(dtype=_rt.widened(out_grad.dtype)), y
+        )
     return x_grad, y_grad
 
 
@@ -609,7 +616,8 @@ def mish_grad_formula(x: Value, out_grad: Value, lambda_: Value) -> Value:
     ramp = _ops.softplus(x, 1, lambda_)
     gate = -_ops.expm1(-2 * ramp) * _ops.sigmoid(2 * ramp)
     return out_grad * (
-        gate + x * _rules_tanh_slope(ramp) * _ops.where(x > lambda_, 1, _ops.sigmoid(x))
+        gate
+        + x * _rules_tanh_slope(ramp) * _ops.where(x > lambda_, 1, -_ops.expm1(-ramp))
     )
 
 

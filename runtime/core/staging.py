@@ -14,19 +14,17 @@ from opwright.runtime.core.backends import copy_of
 from opwright.runtime.core.capturing import disarm
 from opwright.runtime.core.errors import OpError
 from opwright.runtime.core.formulas import gated, metas_of, run_formula, run_unrecorded
-from opwright.runtime.core.library import STANDARD
 from opwright.runtime.core.op import Op, Values
 from opwright.runtime.core.plans import Plan, make_plan
 from opwright.runtime.core.ranges import own_indices
+from opwright.runtime.core.registry import says_pure
 from opwright.runtime.core.runners import Runner, is_small
 from opwright.runtime.core.source import Source
 from opwright.runtime.core.storage import wrap
 from opwright.runtime.core.tape import parents_of, record_call, recording
-from opwright.runtime.core.tensor import TensorBase
 from opwright.runtime.core.tracing import (
     Trace,
     Traced,
-    ambient,
     flatten,
     map_tensors,
     traced,
@@ -37,7 +35,9 @@ if TYPE_CHECKING:
 
 STAGED_AFTER: Final = 8  # calls of a formula; staging costs about as much as that many
 # Beyond this the kernels' own time is what counts, and constants would hold memory.
-MOST_ELEMENTS: Final = 2**14
+_LARGEST: Final = 2**14  # elements
+
+under_way: list[Staging] = []  # in any thread; meanwhile no wrapper takes a shortcut
 
 
 class _Unstageable(Exception):
@@ -56,23 +56,34 @@ class _Line(NamedTuple):
 
 
 def stage(
+    op: Op,
     function: Callable[..., Values],
     inputs: Values,
-    may_draw: bool = False,
     prunes: bool = False,
+    least: int = 0,
 ) -> tuple[Runner | None, bool]:
     """The runner of `function` for inputs with these metas, if any, and if it is pure.
 
-    With `prunes`, ops that feed no result are left out, and so are their errors.
+    A pure one gives the same results again, given the same `Staging.draws`.
+
+    `function` runs the formula of `op`. With `prunes`, ops that feed no result are left
+    out, and so are their errors. One that calls fewer ops than `least` is not staged.
     """
-    trace = _Staging(may_draw)
-    disarm(_may_have_state)
+    if not is_repeatable(op):
+        return None, False
+    trace = Staging(may_draw=op.random and not prunes)
+    under_way.append(trace)
     try:
+        disarm(lambda op: True)
         with trace.as_ambient():
             variables = map_tensors(trace.variable, inputs)
             outputs = function(*variables)
         results = ", ".join([trace.spell(out, copies=True) for out in outputs])
     except (_Unstageable, OpError):
+        return None, False
+    finally:
+        under_way.remove(trace)
+    if trace.calls < least:
         return None, False
     lines, needed = [f"return {results}"], _names(outputs)
     for line in reversed(trace.lines):
@@ -83,47 +94,47 @@ def stage(
     trace.source.lines += reversed(lines)
     run = trace.source.function(", ".join([*trace.arrays, "*arguments"]))
     runner = Runner(partial(run, *trace.arrays.values()), metas_of(outputs))
-    if trace.is_pure and is_small(inputs + runner.outputs):
+    if trace.is_pure and not trace.draws and is_small(inputs + runner.outputs):
         runner.warm()
     return runner, trace.is_pure
 
 
-def is_watched(op: Op, arguments: Values) -> bool:
-    """Whether a staging must see each call of `op`.
-
-    A call on constants alone is made only once, which is wrong for a kernel with state.
-    """
-    if type(ambient.get()) is not _Staging or not _may_have_state(op):
-        return False
-    tensors = [each for each in flatten(arguments) if isinstance(each, TensorBase)]
-    if not _names(tuple(tensors)):
-        raise _Unstageable
-    return True
-
-
-def _may_have_state(op: Op) -> bool:
-    return op.namespace.library != STANDARD
+def is_repeatable(op: Op) -> bool:
+    """Whether the formula of `op`, if any, surely calls the same ops every time."""
+    return all(map(says_pure, op.helpers))
 
 
 def _names(values: Values) -> set[str]:
     return {t._data.name for t in flatten(values) if isinstance(t._data, _Variable)}
 
 
-class _Staging(Trace):
+class Staging(Trace):
+    """Takes every op. It computes those on constants now, if their kernels are pure."""
+
     def __init__(self, may_draw: bool) -> None:
         super().__init__()
-        # Only an op that says it draws is handed to the ambient trace before it runs.
         self.may_draw = may_draw
         self.lines: list[_Line] = []
         self.source = Source()
         self.arrays: dict[str, Any] = {}  # constants, passed so that a replay sees them
-        self.count = 0
+        self.count = self.calls = 0  # of variables, and of ops
         self.is_pure = True
+        self.draws: list[list[Tensor]] = []  # the outputs of each random kernel
+        self.redrawn: Trace | None = (
+            None  # takes the random ops, if they have run before
+        )
 
     def apply(self, op: Op, inputs: Values, attrs: Values) -> Values:
-        if op.view and op.elementwise and not op.inputs[0].differentiable:
+        if any([tensor._key and tensor._node for tensor in flatten(inputs)]):
+            raise _Unstageable  # a helper's own tensor, which the result would not reach
+        self.calls += 1
+        is_constant = not _names(inputs)
+        is_detach = op.view and op.elementwise and not op.inputs[0].differentiable
+        if is_detach and not is_constant:
             # Only a traced tensor is always detached, so no earlier call left a plan.
             return (traced(inputs[0]._data, inputs[0]._meta),)
+        if op.random and self.redrawn:
+            return self.redrawn.apply(op, inputs, attrs)
         if op.updates or (op.random and not self.may_draw):
             raise _Unstageable
         if has_tensors(attrs):
@@ -136,8 +147,17 @@ class _Staging(Trace):
         attrs = plan.attrs_for(op, attrs)
         call = plan.call._replace(attrs=attrs)
         parents = parents_of(op, inputs) if recording() else ()
-        if any(parents) and op.derives:
+        if op.random and (any(parents) or not plan.launch):
+            self.is_pure = False  # it is more than a draw
+        derives = any(parents) and op.derives
+        if (derives or not plan.launch) and not is_repeatable(op):
+            raise _Unstageable
+        if any(parents) and op.backward and not is_repeatable(op.sibling(op.backward)):
+            raise _Unstageable
+        if derives:
             return run_formula(op, gated(inputs) if plan.is_gated else inputs, call)
+        if is_constant and plan.runner and plan.launch and plan.launch.is_pure:
+            return plan.runner.launch(op.reader.arrays(*inputs, *attrs))
         if plan.launch:
             outputs = self._launched(op, plan, inputs, attrs)
         else:
@@ -148,7 +168,7 @@ class _Staging(Trace):
 
     def _launched(self, op: Op, plan: Plan, inputs: Values, attrs: Values) -> Values:
         assert plan.launch and plan.runner
-        self.is_pure &= plan.launch.is_pure
+        self.is_pure &= op.random or plan.launch.is_pure
         arguments = [self.spell(value) for value in inputs]
         arguments += [self.source.value(attrs[at]) for at in op.per_call]
         outputs, run = map_tensors(self.variable, plan.outputs), plan.runner.run
@@ -157,13 +177,14 @@ class _Staging(Trace):
         results = call if len(outputs) != 1 else f"{call},"
         text = f"{self.targets(outputs)} = {results}"
         self.lines.append(_Line(text, _names(inputs), _names(outputs)))
+        self.draws += [list(outputs)] * op.random
         return outputs
 
     def adopt(self, tensor: Tensor) -> None:
         raise _Unstageable
 
     def variable(self, meta: Any) -> Tensor:
-        if meta.symbolic or meta.size > MOST_ELEMENTS:
+        if meta.symbolic or meta.size > _LARGEST:
             raise _Unstageable
         payload = _Variable(self)
         payload.name, self.count = f"v{self.count}", self.count + 1
@@ -178,7 +199,7 @@ class _Staging(Trace):
             return "None" if value is None else f"[{', '.join(items)}]"
         if isinstance(value._data, _Variable):
             return value._data.name
-        if value._meta.size > MOST_ELEMENTS:
+        if value._meta.size > _LARGEST:
             raise _Unstageable
         if copies:
             return f"{self.source.value(partial(copy_of, value._data, value.device))}()"

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import cache
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -10,7 +11,7 @@ import numpy as np
 from opwright.runtime.core import backprop, creation, indexing
 from opwright.runtime.core.backends import Array, as_device, backend_of
 from opwright.runtime.core.capturing import capturing
-from opwright.runtime.core.dtypes import DType, DTypeLike, as_dtype, kind_of
+from opwright.runtime.core.dtypes import NAMES, DType, DTypeLike, as_dtype, kind_of
 from opwright.runtime.core.errors import (
     ArgumentError,
     DeviceError,
@@ -23,9 +24,10 @@ from opwright.runtime.core.lending import lend
 from opwright.runtime.core.library import std
 from opwright.runtime.core.meta import Shape, TensorMeta
 from opwright.runtime.core.sizes import Dim
-from opwright.runtime.core.storage import Storage, set_tensor_class
+from opwright.runtime.core.storage import Storage, set_tensor_class, watches
 from opwright.runtime.core.tape import Leaf, Node, leaf_of
 from opwright.runtime.core.views import View, detached, fresh, overlaps
+from opwright.runtime.core.watching import note_use
 
 if TYPE_CHECKING:
     from opwright.generated.tensor import Tensor
@@ -67,9 +69,7 @@ class TensorBase:
 
     @property
     def shape(self) -> Shape:
-        meta = self._meta
-        # From Python 3.14 a tuple keeps its hash, so a named size could not refuse one.
-        return (*meta.shape,) if meta.symbolic else meta.shape
+        return self._meta.shape
 
     @property
     def dtype(self) -> DType:
@@ -91,7 +91,7 @@ class TensorBase:
     @property
     def T(self: Any) -> Tensor:
         """A view with the axes reversed."""
-        return std.transpose(self, tuple(range(self.ndim))[::-1])
+        return std.transpose(self, _reversed_axes(self._meta.ndim))
 
     @property
     def mT(self: Any) -> Tensor:
@@ -168,22 +168,29 @@ class TensorBase:
         return detached(self)
 
     def to(
-        self: Any, device: str | None = None, dtype: DTypeLike | None = None
+        self: Any, device: DTypeLike | None = None, dtype: DTypeLike | None = None
     ) -> Tensor:
-        """This tensor on `device` and as `dtype`; itself if it already is."""
+        """This tensor on `device` and as `dtype`; itself if it already is.
+
+        A dtype may also come alone, as in `x.to("float64")`.
+        """
+        if dtype is None and (not isinstance(device, str) or device in NAMES):
+            device, dtype = None, device
         result: Tensor = fresh(self)
         if dtype is not None and as_dtype(dtype) != result.dtype:
             result = std.cast(result, dtype)
         if device is not None and as_device(device) != result.device:
-            result = std.copy_to(result, device)
+            result = std.copy_to(result, as_device(device))
         return result
 
     def _concrete(self: Any) -> Tensor:
         tensor = fresh(self)
         while tensor._key is None:
             tensor = fresh(tensor._data.trace.value_of(tensor))
-        if graph := capturing():
-            graph.observe(tensor)
+        if watches:
+            note_use([tensor])
+            if graph := capturing():
+                graph.observe(tensor)
         return tensor
 
     def numpy(self) -> np.ndarray[Any, Any]:
@@ -200,14 +207,15 @@ class TensorBase:
     def item(self) -> Any:
         """The only element, as a Python number."""
         data = self._data
-        if type(data) is np.ndarray and data.size == 1 and not capturing():
+        if type(data) is np.ndarray and data.size == 1 and not watches:
             return data.item()
         if self.size != 1:
             raise ShapeError(f"{self._meta} is not a single number")
         return self.numpy().item()
 
     def tolist(self) -> Any:
-        return self.numpy().tolist()
+        is_at_hand = type(self._data) is np.ndarray and not watches
+        return (self._data if is_at_hand else self.numpy()).tolist()
 
     def __array__(self: Any, dtype: Any = None, copy: bool | None = None) -> Any:
         if self.device != "cpu":
@@ -221,18 +229,16 @@ class TensorBase:
 
     def __dlpack__(self, **options: Any) -> Any:
         tensor = self._concrete()
-        lend(tensor)
+        if not options.get("copy"):
+            lend(tensor)
         export = backend_of(tensor.device).on(tensor.device, tensor._data.__dlpack__)
         return export(**options)
 
     def __dlpack_device__(self) -> Any:
         return self._concrete()._data.__dlpack_device__()
 
-    def __getitem__(self: Any, key: Any) -> Tensor:
-        return indexing.get(self, key)
-
-    def __setitem__(self: Any, key: Any, value: Any) -> None:
-        indexing.put(self, key, value)
+    __getitem__ = indexing.get
+    __setitem__ = indexing.put
 
     def __len__(self) -> int:
         if not self.ndim:
@@ -286,6 +292,11 @@ class TensorBase:
             op = node.op or (node.parents[0].op if node.parents else None)
             parts.append(f"op={op.qualified_name}" if op else "requires_grad=True")
         return f"Tensor({', '.join(parts)})"
+
+
+@cache
+def _reversed_axes(ndim: int) -> tuple[int, ...]:
+    return tuple(range(ndim))[::-1]
 
 
 def _unpickle(

@@ -206,6 +206,15 @@ def test_named_sizes_stay():
         close(run(x), eager(function, x))
 
 
+def test_an_empty_slice_of_a_named_size_comes_back():
+    program = ow.capture(lambda x: x[2:0:2][None], Meta(("n",)))
+    assert ow.from_onnx(ow.to_onnx(program))(normal(2)).shape == (1, 0)
+
+
+def test_a_root_is_the_eager_one():
+    identical(lambda x: x**0.5, np.array([-inf, -0.0, 4], "float32"))
+
+
 def test_reductions_over_a_named_size_that_is_zero():
     def function(x):
         return x.sum(0), x.mean(0), ow.prod(x, 0), x.T @ x, ow.cast(x, "int32").sum(0)
@@ -226,6 +235,17 @@ def test_scans_of_no_elements(axis):
     for x in normal(0, 3), normal(1, 3), normal(4, 3):
         close(run(x), eager(function, x))
     close(exported(function, x[:0]), eager(function, x[:0]))
+
+
+def test_a_zero_cuts_a_recurrence():
+    factor = np.array([[1, 0, 2], [1, inf, 2], [1, nan, 0]], "float32")
+    term = np.array([[inf, 1, 1], [0, 1, 1], [0, 1, 1]], "float32")
+    identical(ow.recurrence, factor, term)
+
+
+def test_numbers_beyond_the_dtype():
+    x = np.array([0, 256, inf], "float16")
+    identical(lambda x: (ow.add_n([x, -65600]), x < 1e5, x / 1e-50), x)
 
 
 def test_a_matrix_that_is_not_finite_has_no_determinant():
