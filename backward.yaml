@@ -834,7 +834,8 @@
   forward: embedding
   args: (Tensor x, Tensor weight, Tensor out_grad, int64_t padding_idx = -1, bool sparse = false)
   formula:
-    total: index_set(rules.zeros(weight.shape, out_grad), [x], out_grad, True)
+    ids: rules.unwrapped(x, weight.shape[0])
+    total: index_set(rules.zeros(weight.shape, out_grad), [ids], out_grad, True)
     weight_grad: total if padding_idx == -1 else slice_scatter(total, 0, 0, padding_idx, padding_idx + 1, 1)
   accumulate: true
   kernel:

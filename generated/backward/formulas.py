@@ -27,6 +27,7 @@ from opwright.runtime.rules.decompositions import (
 from opwright.runtime.rules.fft import opposite_scaling as _rules_opposite_scaling
 from opwright.runtime.rules.fft import with_mirror_images as _rules_with_mirror_images
 from opwright.runtime.rules.gathering import grid as _rules_grid
+from opwright.runtime.rules.gathering import unwrapped as _rules_unwrapped
 from opwright.runtime.rules.indexing import position as _rules_position
 from opwright.runtime.rules.linalg import adjoint as _rules_adjoint
 from opwright.runtime.rules.linalg import identity_like as _rules_identity_like
@@ -1039,7 +1040,8 @@ def embedding_grad_formula(
     padding_idx: Value,
     sparse: Value,
 ) -> Value:
-    total = _ops.index_set(_rules_zeros(weight.shape, out_grad), [x], out_grad, True)
+    ids = _rules_unwrapped(x, weight.shape[0])
+    total = _ops.index_set(_rules_zeros(weight.shape, out_grad), [ids], out_grad, True)
     return (
         total
         if padding_idx == -1

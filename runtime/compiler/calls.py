@@ -9,6 +9,7 @@ import numpy as np
 
 from opwright.runtime.compiler.layout import Access, Buffer, Ints
 from opwright.runtime.compiler.lazy import Lazy
+from opwright.runtime.compiler.scalars import Unfusable
 from opwright.runtime.core.backends import Array, backend_of, copy_of
 from opwright.runtime.core.errors import OpError
 from opwright.runtime.core.sizes import Condition
@@ -17,6 +18,10 @@ from opwright.runtime.core.tracing import flatten, map_tensors
 from opwright.runtime.graph import running
 from opwright.runtime.graph.nodes import Node, locate
 from opwright.runtime.graph.program import Program
+
+
+class Infallible(Unfusable):
+    """An op is left out whose data other steps have checked."""
 
 
 class Call:
@@ -37,11 +42,12 @@ class Call:
         takes_sizes: bool = False,
         is_view: bool = False,
         is_kept: bool = False,
+        can_fail: bool = False,
     ) -> None:
         self.function, self.reads, self.written = function, reads, written
         self.note = note  # for `explain`
         self.fills, self.takes_sizes, self.is_view = fills, takes_sizes, is_view
-        self.is_kept = is_kept
+        self.is_kept, self.can_fail = is_kept, can_fail
 
 
 def as_array(x: Lazy) -> Buffer:

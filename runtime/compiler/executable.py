@@ -61,9 +61,11 @@ class Executable:
         offered = {
             lowered.results[at]: lowered.inputs[to] for at, to in donated.items()
         }
-        # No argument is overwritten while an index may yet be found out of range.
+        # No argument is overwritten while a later step may yet fail on its data.
         checks = [
-            at for at, x in enumerate(lowered.steps) if x.is_kept and not x.written
+            at
+            for at, x in enumerate(lowered.steps)
+            if isinstance(x, Call) and x.can_fail
         ]
         for step in lowered.steps[: max(checks, default=0)]:
             offered = {

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from opwright.runtime.compiler.builder import Builder
-from opwright.runtime.compiler.calls import Call, as_array
+from opwright.runtime.compiler.calls import Call, Infallible, as_array
 from opwright.runtime.compiler.layout import Access, Ints, load
 from opwright.runtime.compiler.lazy import Lazy
 from opwright.runtime.compiler.scalars import Expr, Unfusable, node, rewrite
@@ -79,6 +79,10 @@ def _affine(index: Lazy, size: int) -> Access | None:
     return access if low >= 0 and high < size else None
 
 
+def _check_of(b: Builder, index: Lazy, size: int) -> Any:
+    return "checked", index.shape, b.whole(index).roots[0], size
+
+
 def _checked(b: Builder, index: Lazy, axis: int, size: int) -> Lazy:
     """The index from zero. One out of range fails the call, and is harmless till then."""
 
@@ -91,12 +95,11 @@ def _checked(b: Builder, index: Lazy, axis: int, size: int) -> Lazy:
         return []
 
     index = b.whole(index)
-    key = "checked", index.shape, index.roots[0], size
-    if key not in b.stores.checks:
+    if (key := _check_of(b, index, size)) not in b.stores.checks:
         b.stores.checks.add(key)
         every = range(index.ndim)
         ends = [as_array(end(index, every, True)) for end in (b.min, b.max)]
-        b.stores.steps.append(Call(check, ends, [], is_kept=True))
+        b.stores.steps.append(Call(check, ends, [], is_kept=True, can_fail=True))
     index = b.cast(index, "int64")
     return b.minimum(b.maximum(b.where(index < 0, index + size, index), 0), size - 1)
 
@@ -148,7 +151,9 @@ def scatter(
         != b.broadcast(positions(b, x, axis), shape).roots
     ]
     if len(free) != 1 or shape[free[0]] != 1:
-        raise Unfusable("it may store to one position twice")
+        checks = {_check_of(b, *each) for each in zip(indices, x.shape, strict=False)}
+        declined = Infallible if checks <= b.stores.checks else Unfusable
+        raise declined("it may store to one position twice")
     [axis] = free
     is_hit = positions(b, x, axis) == _checked(b, indices[axis], axis, x.shape[axis])
     return b.where(is_hit, x + value if accumulate else value, x)

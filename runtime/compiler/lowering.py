@@ -8,7 +8,7 @@ from typing import Any, Final, NamedTuple
 
 from opwright.runtime.compiler import scalars
 from opwright.runtime.compiler.builder import Builder, is_costly
-from opwright.runtime.compiler.calls import Call, as_array, node_runner
+from opwright.runtime.compiler.calls import Call, Infallible, as_array, node_runner
 from opwright.runtime.compiler.decomposition import fuses, mapper_of, short_name
 from opwright.runtime.compiler.fusion import Step, schedule
 from opwright.runtime.compiler.layout import Buffer, Ints, leaves, load
@@ -121,7 +121,7 @@ class _Context:
             try:
                 self.map(step)
             except Unfusable as reason:
-                self.call(step, str(reason))
+                self.call(step, reason)
         results = [self.result(value) for value in program.results]
         order = hoisted(schedule(stores.steps, stores.after, results), results)
         return Lowered(order, inputs, self.constants, results)
@@ -144,7 +144,7 @@ class _Context:
                 return as_array(held)
         return builder.copied(held)
 
-    def call(self, step: running.Step, reason: str) -> None:
+    def call(self, step: running.Step, reason: Unfusable) -> None:
         node = step.node
         reads = [self.array(value) for value in node.reads()]
         written = [self.define(value) for value in flatten(node.outputs)]
@@ -157,6 +157,7 @@ class _Context:
         note = f"{short_name(node.op)}({shown}): {reason}"
         is_kept = node.op.random or step.binds
         flags = {"takes_sizes": True, "is_view": node.op.view, "is_kept": is_kept}
+        flags["can_fail"] = not isinstance(reason, Infallible)
         self.builder.stores.steps.append(Call(run, reads, written, note, **flags))
 
     def map(self, step: running.Step) -> None:

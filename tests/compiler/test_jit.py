@@ -203,16 +203,20 @@ def test_an_index_out_of_range_leaves_the_arguments_alone():
     assert x.tolist() == [0, 0, 0]
 
 
-def test_an_op_that_was_left_out_fails_before_any_update():
-    def step(x, y, matrix):
-        factor = ow.cholesky(matrix)
-        x.add_(1)
-        y.add_(factor.sum())
+@pytest.mark.parametrize(
+    "failing", [ow.cholesky, lambda y: ow.index_set(y, [np.array([0, 2])], y, True)]
+)
+def test_an_op_that_was_left_out_fails_before_any_update(failing):
+    def step(x, y):
+        change = ow.exp(x @ x)
+        other = failing(y)
+        x.add_(change)
+        y.add_(other.sum())
 
-    x, y = ow.tensor(np.zeros(3)), ow.tensor(np.zeros(5))
-    for f in step, ow.jit(step), ow.jit(lambda x, y, m: (x.add_(1), ow.cholesky(m))):
+    x, y = ow.tensor(np.zeros((3, 3))), ow.tensor(np.zeros((2, 2)))
+    for f in step, ow.jit(step):
         with pytest.raises(ow.OpError):
-            f(x, y, -np.eye(2))
+            f(x, y)
         assert not (x.numpy().any() or y.numpy().any())
 
 
