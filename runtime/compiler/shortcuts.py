@@ -16,6 +16,7 @@ from opwright.runtime.compiler.state.bindings import (
     Binding,
     Items,
     all_hold,
+    has_layout,
     is_atom,
     lacks,
     length,
@@ -154,6 +155,8 @@ class Shortcut(Source):
         name, value = self.value(holder), self.value
         if get is length:
             return f"len({name}) == {value(then)}"
+        if get is has_layout and type(holder) is np.ndarray:
+            return f"({name}.shape, {name}.strides, {name}.dtype) == {value(key)}"
         if get is lacks:
             return f"{value(key.isdisjoint)}({name})"
         if get is operator.getitem:

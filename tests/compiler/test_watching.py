@@ -60,6 +60,8 @@ class Forwarding:
         self.table = {"v": v}
 
     def __getattr__(self, name):
+        if name not in self.table:
+            raise AttributeError(name)
         return self.table[name]
 
 
@@ -206,12 +208,13 @@ def debugger():
         sys.settrace(before)
 
 
-MODULES = {name: value for name, value in globals().items() if name[0] not in "_@"}
+MODULES = argparse, array, collections, copy, enum, operator  # that the texts use
+SCOPE = {name: value for name, value in globals().items() if name[0] not in "_@"}
 
 
 def differ(rng, holders, leaf):
     """Nest these, read the innermost in some way, and change each level in turn."""
-    scope = MODULES | {"NAME": "v", "log": (log := io.StringIO())}
+    scope = SCOPE | {"NAME": "v", "log": (log := io.StringIO())}
     numbers = itertools.count(1)
     levels = [*holders, leaf]
 
@@ -245,10 +248,7 @@ def differ(rng, holders, leaf):
         before = wanted
 
 
-SEEDS = int(os.environ.get("SEEDS", 3))
-
-
-@pytest.mark.parametrize("seed", range(SEEDS))
+@pytest.mark.parametrize("seed", range(6))
 def test_random_changes_to_nested_state(seed):
     rng = random.Random(seed)
     with debugger() if seed % 3 == 2 else contextlib.nullcontext():
@@ -355,10 +355,10 @@ def test_the_environment_modules_and_code(monkeypatch):
 
 
 def test_shapes_that_change_in_place():
-    array, tensor = np.ones(2), ow.tensor([1.0, 2.0])
-    compiled = ow.jit(lambda x: (x + array, x * tensor.ndim))
+    table, tensor = np.ones(2), ow.tensor([1.0, 2.0])
+    compiled = ow.jit(lambda x: (x + table, x * tensor.ndim))
     compiled(x), compiled(x)
-    array.resize((2, 1), refcheck=False)
+    table.resize((2, 1), refcheck=False)
     assert compiled(x)[0].shape == (2, 2)
     tensor.reshape_([2, 1])
     assert compiled(x)[1].tolist() == [2, 4]
@@ -392,6 +392,7 @@ def test_a_change_by_other_code_during_the_capture():
 class Stateful:
     def __init__(self):
         self.t, self.is_first, self.counts, self.history = 0, True, {"t": 0}, []
+        self.rates = (0.5**step for step in itertools.count())
 
     def attribute(self, x):
         self.t += 1
@@ -409,18 +410,29 @@ class Stateful:
         self.history.append(0)
         return x * len(self.history)
 
+    def window(self, x):
+        self.history.append(1)
+        return x * sum(self.history)
+
+    def iterator(self, x):
+        return x * next(self.rates)
+
     def new(self, x):
         self.made = getattr(self, "made", 0) + 1
         return x * self.made
 
 
-@pytest.mark.parametrize("name", ["attribute", "flag", "item", "length", "new"])
-def test_a_function_that_uses_what_it_changes(name):
+@pytest.mark.parametrize(
+    "name", "attribute flag item length window iterator new".split()
+)
+@pytest.mark.parametrize("context", [contextlib.nullcontext, debugger])
+def test_a_function_that_uses_what_it_changes(name, context):
     f, compiled = getattr(Stateful(), name), ow.jit(getattr(Stateful(), name))
-    assert compiled(x).tolist() == f(x).tolist()
-    assert "captures again" in compiled.explain()
-    for _ in range(3):
+    with context():
         assert compiled(x).tolist() == f(x).tolist()
+        assert "captures again" in compiled.explain()
+        for _ in range(3):
+            assert compiled(x).tolist() == f(x).tolist()
 
 
 def test_side_effects_that_it_does_not_use_happen_once():

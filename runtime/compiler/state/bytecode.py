@@ -45,7 +45,8 @@ def is_followed(function: Any) -> bool:
 @lru_cache(1024)
 def instructions(code: CodeType) -> dict[int, dis.Instruction]:
     """By offset. That of a prefix gives the instruction which it extends."""
-    found, offsets = {}, []
+    found: dict[int, dis.Instruction] = {}
+    offsets = []
     for each in dis.get_instructions(code):
         offsets.append(each.offset)
         if each.opname != "EXTENDED_ARG":

@@ -42,12 +42,13 @@ def module_of(kind: type) -> str:
 
 
 def is_outside(kind: type) -> bool:
-    """Whether its objects stand for the world outside, or for a stream of values.
+    """Whether its objects stand for the world outside, as a file does."""
+    return module_of(kind).partition(".")[0] in _OUTSIDE
 
-    Using a file or an iterator is a side effect.
-    """
-    is_stream = is_library(module_of(kind)) and hasattr(kind, "__next__")
-    return is_stream or module_of(kind).partition(".")[0] in _OUTSIDE
+
+def is_iterator(kind: type) -> bool:
+    """Whether it is a library's iterator or a generator, whose position is hidden."""
+    return is_library(module_of(kind)) and hasattr(kind, "__next__")
 
 
 def is_array(value: Any) -> bool:

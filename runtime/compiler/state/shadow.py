@@ -69,7 +69,8 @@ class Shadow:
             loaded = [_NULL] * (effect - 1) + [frame.f_globals.get(step.argval, value)]
             stack += loaded[::-1] if sys.version_info >= (3, 13) else loaded
         elif op in ("LOAD_ATTR", "LOAD_METHOD"):
-            stack += [self._attribute(*self._pop(1), step.argval)] + [_NULL] * effect
+            [holder] = self._pop(1)
+            stack += [self._attribute(holder, step.argval)] + [_NULL] * effect
         elif op.startswith(_ONE_RESULT):
             # Until 3.12, PRECALL is said to take the arguments.
             is_split = op == "CALL" and sys.version_info < (3, 12)
@@ -156,12 +157,14 @@ class Shadow:
             value = self._attribute(*given[:2])
             self._use(*given[2:])
             return value if callee is getattr else _UNKNOWN
-        if type(callee) is BuiltinMethodType and type(callee.__self__) is dict:
+        if type(callee) is BuiltinMethodType and type(callee.__self__) in _EXACT:
             if callee.__name__ in ("items", "keys", "values"):
                 return _Lot([callee.__self__])
             if callee.__name__ == "get":
                 self._use(*given[1:])
                 return self._item(callee.__self__, given[0])
+            if callee.__name__ in ("append", "extend"):
+                return self._use(*given)
         return self._use(callee, *given)
 
     def _attribute(self, holder: Any, name: str) -> Any:
@@ -170,7 +173,7 @@ class Shadow:
             return getattr(holder, name)
         if name == "T" and is_array(holder):
             return holder.T
-        if kind is dict:
+        if kind in _EXACT:
             return getattr(holder, name)
         found = _UNKNOWN if self.passed else _stored(holder, name)
         if found is _UNKNOWN:

@@ -46,6 +46,7 @@ class Walk:
         self.found: dict[Any, Binding] = {}  # by place
         self.variables: dict[Any, str] = {}  # the places that have names
         self.carried = reads.carried() if reads else set()  # as in `Names`
+        self.advances = False  # the code may advance an iterator
         self.tensors: list[Any] = []
         self.handed: dict[int, list[Any]] = {}  # as in `Reads`
         self.is_exact = True  # nothing was met of which `reads` would take less
@@ -123,7 +124,12 @@ class Walk:
             self._class(source, whole, is_called=True)
         elif is_ours(module_of(kind)):
             self._reach(getattr(source, "__wrapped__", None))
-        elif not objects.is_outside(kind):
+        elif objects.is_outside(kind):
+            return
+        elif objects.is_iterator(kind):
+            self.is_exact = False
+            self.advances |= self._reads is None or id(source) in self._reads.whole
+        else:
             self._object(source, whole)
 
     def _gradient(self, tensor: Any) -> None:
@@ -192,7 +198,8 @@ class Walk:
         return (id(method.__code__), id(method.__globals__)) in self._reads.runs
 
     def _object(self, source: Any, whole: bool) -> None:
-        kind, own = type(source), objects.own_attributes(source)
+        kind: type = type(source)
+        own = objects.own_attributes(source)
         self.is_exact &= kind is tuple or (callable(source) and not own)
         if issubclass(kind, CONTAINERS):
             self._container(source, whole)
@@ -211,7 +218,7 @@ class Walk:
             self._instance(source, own, whole)
 
     def _instance(self, source: Any, own: Any, whole: bool) -> None:
-        kind = type(source)
+        kind: type = type(source)
         unseen, slots = objects.named_by_library(kind), objects.slots_of(kind)
         self._watch(getattr, source, "__class__")
         self._class(kind, whole)

@@ -106,9 +106,11 @@ def _carried(changed: list[Binding], after: Walk, reads: Reads | None) -> Iterat
         else:
             names = {after.variables.get(each.place)}
         yield from map(repr, names & after.carried)
-        if reads and (each.get in _CONTENTS or type(holder) is list):
-            if _is_read_where_changed(each, reads):
+        if each.get in _CONTENTS or type(holder) is list:
+            if reads is None or _is_read_where_changed(each, reads):
                 yield f"a {type(holder).__name__}"
+    if after.advances:
+        yield "an iterator"
 
 
 def _is_read_where_changed(changed: Binding, reads: Reads) -> bool:
@@ -116,6 +118,8 @@ def _is_read_where_changed(changed: Binding, reads: Reads) -> bool:
     keys = reads.keys.get(id(holder), set())
     if get is operator.getitem:
         return key in keys or key - len(holder) in keys
+    if type(holder) is list:  # `append` alone reads nothing of it
+        return any([id(holder) in x for x in (reads.keys, reads.sized, reads.listed)])
     if get is not bindings.items or type(holder) is not dict:
         return bool(keys) or id(holder) in reads.sized
     size = len(then) // 2
