@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Callable, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Final
 
 import numpy as np
 
@@ -17,7 +17,7 @@ from opwright.runtime.compiler.flat import (
 )
 from opwright.runtime.compiler.shortcuts import Shortcut, describe
 from opwright.runtime.compiler.state.bindings import Binding, all_hold
-from opwright.runtime.compiler.state.watch import Watch
+from opwright.runtime.compiler.state.watch import Watch, costs_of
 from opwright.runtime.compiler.targets import Chosen
 from opwright.runtime.core.backends import store
 from opwright.runtime.core.capturing import Graph
@@ -34,6 +34,8 @@ from opwright.runtime.graph.program import Program
 if TYPE_CHECKING:
     from opwright.generated.tensor import Tensor
 
+MOST_ATTEMPTS: Final = 3  # after which the function runs op by op
+
 
 class Entry:
     def __init__(self, program: Program, target: Chosen) -> None:
@@ -48,6 +50,8 @@ class Entry:
         self.watched = self.closed + [each.tensor for each in self.observed]
         self.metas = [tensor._meta for tensor in self.watched]
         self.bindings: list[Binding] = []
+        self.obstacle = ""  # why it serves for one call only
+        self.attempts = 0  # the captures in a row, up to this one, that had an obstacle
         self.resumes_recording = False  # the function enters `enable_grad`
         self.computed, self.views = _split_views(program)
         self.flat = Flat(
@@ -58,9 +62,12 @@ class Entry:
             del program.closure[value]
             program.constants[value] = closure[value]  # not a second copy of each
 
-    def watch(self, state: Watch, graph: Graph) -> None:
+    def watch(self, state: Watch, graph: Graph, previous: Entry | None) -> None:
         """Depend on the Python state that the capture read, too."""
         self.resumes_recording = graph.resumes_recording
+        if state.obstacle:
+            self.obstacle = state.obstacle
+            self.attempts = 1 + (previous.attempts if previous else 0)
         self.bindings = state.bindings(self.watched) + [
             Binding(getattr, tensor, "requires_grad", bool(tensor._node))
             for tensor in graph.asked.values()
@@ -68,11 +75,23 @@ class Entry:
 
     def is_current(self) -> bool:
         """Whether the function still closes over the tensors and values that it did."""
+        if self.obstacle:
+            return False
         return not (self.watched or self.bindings) or (
             [tensor._meta for tensor in self.watched] == self.metas
             and not any([each.changed for each in self.observed])
             and all_hold(self.bindings)
         )
+
+    def explain(self, tensors: list[Any], code: str | None) -> str:
+        arrays = [getattr(each, "_data", None) for each in (*tensors, *self.closed)]
+        kernels = self.flat.built(arrays).explain(code)
+        if self.obstacle:
+            then = (
+                "captures again" if self.attempts < MOST_ATTEMPTS else "runs op by op"
+            )
+            return f"{kernels}\nthe next call {then}, as {self.obstacle}"
+        return "\n".join([kernels, *costs_of(self.bindings)])
 
     def shortcut(
         self, arguments: tuple[Any, ...], arrays: list[Any]
@@ -80,8 +99,10 @@ class Entry:
         """The whole call on such arguments, if it takes nothing but the kernels."""
         if not self.is_plain or self.observed or self.program.static_outputs:
             return None
-        if self.resumes_recording or not describe(
-            self.closed, [], arrays := arrays.copy()
+        if (
+            self.obstacle
+            or self.resumes_recording
+            or not describe(self.closed, [], arrays := arrays.copy())
         ):
             return None
         run, shortcut = self.flat.run_for(arrays), Shortcut(arguments)

@@ -14,9 +14,9 @@ import numpy as np
 
 from opwright.generated.tensor import Tensor
 from opwright.runtime.compiler.arguments import exactly, flatten_in_order
-from opwright.runtime.compiler.entry import Entry
+from opwright.runtime.compiler.entry import MOST_ATTEMPTS, Entry
 from opwright.runtime.compiler.shortcuts import describe
-from opwright.runtime.compiler.state.watch import Watch, costs_of
+from opwright.runtime.compiler.state.watch import Watch
 from opwright.runtime.compiler.targets import check_target, find_bridge
 from opwright.runtime.core import library
 from opwright.runtime.core.capturing import Graph, capturing
@@ -158,7 +158,10 @@ class Jitted:
                 f"an argument of a compiled function that is no tensor must be "
                 f"hashable: {error}"
             ) from None
-        if entry is None and key in self._uncompiled and not takes_metas:
+        is_futile = (
+            entry.attempts >= MOST_ATTEMPTS if entry else key in self._uncompiled
+        )
+        if is_futile and not takes_metas:
             return None, []
         if entry is None or not entry.is_current():
             state = Watch([self._function, *statics.values(), *names])
@@ -173,8 +176,8 @@ class Jitted:
                 return remember(self._uncompiled, key, None, ENTRIES_KEPT), []
             if any(tensor._key is None for tensor in program.constants.values()):
                 return None, []  # it closes over a tensor of some transform
-            entry = self._new_entry(program)
-            entry.watch(state, graph)
+            previous, entry = entry, self._new_entry(program)
+            entry.watch(state, graph, previous)
             remember(self._entries, key, entry, ENTRIES_KEPT)
         if entry.program.updates:
             for value, leaf in zip(entry.program.inputs, passed, strict=True):
@@ -234,9 +237,7 @@ class Jitted:
             entry, tensors = self._entry(args, kwargs, takes_metas=True)
         if entry is None or _is_traced(args, kwargs):
             raise ArgumentError("explain cannot take traced tensors")
-        arrays = [getattr(each, "_data", None) for each in (*tensors, *entry.closed)]
-        kernels = entry.flat.built(arrays).explain(code)
-        return "\n".join([kernels, *costs_of(entry.bindings)])
+        return entry.explain(tensors, code)
 
     def clear_cache(self) -> None:
         """Capture the function again at the next call."""

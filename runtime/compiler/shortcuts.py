@@ -16,6 +16,7 @@ from opwright.runtime.compiler.state.bindings import (
     Binding,
     Items,
     all_hold,
+    class_of,
     has_layout,
     is_atom,
     lacks,
@@ -31,7 +32,7 @@ from opwright.runtime.core.trees import Structure, unflatten_tree
 MOST_WRITTEN_OUT: Final = 256  # bindings; more take longer to compile than to check
 MOST_PAIRED: Final = 8  # arguments; more are told apart sooner by a set
 _PLAIN: Final = frozenset([int, float, bool, str, type(None)])
-_OWN_NAMES: Final = {"__class__", "__code__", "__dict__", "cell_contents"}
+_OWN_NAMES: Final = {"__code__", "__dict__", "cell_contents"}
 
 
 def describe(values: Iterable[Any], key: list[Any], arrays: list[Any]) -> bool:
@@ -157,6 +158,8 @@ class Shortcut(Source):
             return f"len({name}) == {value(then)}"
         if get is has_layout and type(holder) is np.ndarray:
             return f"({name}.shape, {name}.strides, {name}.dtype) == {value(key)}"
+        if get is class_of:
+            return f"type({name}) is {value(then)}"
         if get is lacks:
             return f"{value(key.isdisjoint)}({name})"
         if get is operator.getitem:

@@ -26,6 +26,7 @@ import numpy as np
 import pytest
 
 import opwright as ow
+from opwright.runtime.compiler.state import watch
 
 x = ow.tensor([1.0, 2.0], "float64")
 LONG = 300
@@ -105,6 +106,12 @@ def weak(v):
     return [target := Plain(v=v), weakref.ref(target)]
 
 
+def dispatching(access):
+    made = functools.singledispatch(same)
+    made.register(int, lambda _: access())
+    return [access, made]
+
+
 def cached(v):
     return functools.cache(lambda: {"v": v})
 
@@ -147,6 +154,7 @@ HOLDERS = [
     ("lambda v=v: v", "h.__defaults__ = (v,)", ["@()"]),
     ("functools.partial(same, v=v)", "h.keywords['v'] = v", ["@()"]),
     ("cached(v)", "h()['v'] = v", ["@()['v']"]),
+    ("dispatching(closure(v))", "h[0](v)", ["@[1](0)"]),
     ("weak(v)", "h[0].v = v", ["@[1]().v"]),
     ("enum.Enum('E', {'A': Plain(v=v)})", "h.A.value.v = v", ["@['A'].value.v"]),
     ("objects(v)", "h[1] = v", ["@[1]", "@.tolist()[1]"]),
@@ -431,8 +439,27 @@ def test_a_function_that_uses_what_it_changes(name, context):
     with context():
         assert compiled(x).tolist() == f(x).tolist()
         assert "captures again" in compiled.explain()
-        for _ in range(3):
+        for _ in range(4):
             assert compiled(x).tolist() == f(x).tolist()
+    assert ("op by op" in compiled.explain()) == (name != "flag")
+
+
+@pytest.mark.parametrize("name", ["attribute", "flag", "item"])
+def test_what_it_changes_beyond_the_first_walk(name, monkeypatch):
+    monkeypatch.setattr(watch, "MOST_PREVIEWED", 1)
+    f, compiled = getattr(Stateful(), name), ow.jit(getattr(Stateful(), name))
+    for _ in range(5):
+        assert compiled(x).tolist() == f(x).tolist()
+
+
+def test_too_much_to_watch_under_a_debugger(monkeypatch):
+    monkeypatch.setattr(watch, "MOST_GUESSED", 100)
+    rows = [[at] for at in range(200)]
+    compiled = ow.jit(lambda x: x * rows[-1][0])
+    with debugger():
+        for rows[-1][0] in range(5):
+            assert compiled(x).tolist() == (x * rows[-1][0]).tolist()
+    assert "op by op, as it could not be followed" in compiled.explain()
 
 
 def test_side_effects_that_it_does_not_use_happen_once():

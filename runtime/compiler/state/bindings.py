@@ -114,6 +114,10 @@ def as_array(holder: Any) -> np.ndarray[Any, Any]:
     return np.asarray(memoryview(holder))
 
 
+def class_of(holder: Any, _: Any = None) -> type:
+    return type(holder)
+
+
 def length(holder: Any, _: Any = None) -> int:
     return len(holder)
 

@@ -36,6 +36,7 @@ class Reads:
         self.whole: set[int] = set()  # given to code that cannot be followed
         self.listed: set[int] = set()  # containers, of which any item may be read
         self.sized: set[int] = set()
+        self.written: set[int] = set()  # by `[]` or `append`
         self.keys: dict[int, set[Any]] = defaultdict(set)
         # By the owner of the memory: the views that NumPy has read, and one for each
         # time that Opwright was given one.
@@ -43,10 +44,11 @@ class Reads:
         self.handed: dict[int, list[Any]] = defaultdict(list)
         self._long: dict[int, Any] = {}
 
-    def names(self, code: CodeType, scope: dict[str, Any]) -> Names:
-        """Those used by what ran of this code, and of the functions inside it."""
+    def names(self, code: CodeType, scope: dict[str, Any]) -> Names | None:
+        """Those used by what ran of this code, and of the functions inside it, if any."""
         runs = [self.runs.get((id(each), id(scope))) for each in nested(code)]
-        return names_used([x for run in runs if run for x in run.steps.values()])
+        steps = [step for run in runs if run for step in run.steps.values()]
+        return names_used(steps) if steps else None
 
     def carried(self) -> set[str]:
         return names_used(self.order).carried | self.attributes

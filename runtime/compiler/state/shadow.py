@@ -84,6 +84,11 @@ class Shadow:
             if op.endswith(("TRUE", "FALSE")):
                 self._length(value)
         elif op not in _IDLE:
+            if op == "STORE_SUBSCR" or (op, step.arg) == (
+                "COPY",
+                2,
+            ):  # as in `x[i] += 1`
+                self._reads.written.update(map(id, stack[-2:-1]))
             self.forget()
             if op.startswith(("LOAD", "IMPORT")) and type(name := step.argval) is str:
                 self._reads.loose.add(name)
@@ -164,6 +169,7 @@ class Shadow:
                 self._use(*given[1:])
                 return self._item(callee.__self__, given[0])
             if callee.__name__ in ("append", "extend"):
+                self._reads.written.add(id(callee.__self__))
                 return self._use(*given)
         return self._use(callee, *given)
 

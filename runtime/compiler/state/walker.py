@@ -37,20 +37,26 @@ class Walk:
 
     `reads` says which instructions ran, and what they read of containers and arrays.
     An object is `whole` if it came to code that was not followed; without `reads`,
-    each is. The walk ends early once it has met `most` objects.
+    each is. The walk ends early once it has met `most` objects, and skips the contents
+    of a container or array with more than `longest` items.
     """
 
     def __init__(
-        self, roots: list[Any], reads: Reads | None = None, most: int = sys.maxsize
+        self,
+        roots: list[Any],
+        reads: Reads | None = None,
+        most: int = sys.maxsize,
+        longest: int = sys.maxsize,
     ) -> None:
         self.found: dict[Any, Binding] = {}  # by place
         self.variables: dict[Any, str] = {}  # the places that have names
         self.carried = reads.carried() if reads else set()  # as in `Names`
+        self.stored: set[str] = set()
         self.advances = False  # the code may advance an iterator
         self.tensors: list[Any] = []
         self.handed: dict[int, list[Any]] = {}  # as in `Reads`
         self.is_exact = True  # nothing was met of which `reads` would take less
-        self._reads, self._most = reads, most
+        self._reads, self._longest = reads, longest
         self._names = set(reads.attributes if reads else ())
         # Whether the code may use attributes that it does not name.
         self._is_reflective = bool(self._names & objects.REFLECTIVE_NAMES)
@@ -67,8 +73,10 @@ class Walk:
             self._visit(*self._queue.popleft())
             for follow in () if self._queue else self._holders:
                 follow()
-        self.is_exact &= not (self._queue or self._is_reflective)
-        self._watch_absent()
+        self.is_complete = not self._queue
+        self.is_exact &= self.is_complete and not self._is_reflective
+        if self.is_complete:
+            self._watch_absent()
         self._holders.clear()
 
     def _watch_absent(self) -> None:
@@ -143,10 +151,15 @@ class Walk:
             if function is os.getenv:
                 self._reach(os.environ)
             # It may wrap a function of the user's, as `grad` does.
-            for held in filter(callable, gc.get_referents(*cells.values())):
-                self._reach(held, not is_ours(module))
+            for held in gc.get_referents(*cells.values()):
+                if callable(held) or not is_ours(module):
+                    self._reach(held, not is_ours(module))
             return
+        if own := vars(function):
+            self._follow(partial(self._variable, own), own.keys)
         names = self._reads.names(code, scope) if self._reads else bytecode.names(code)
+        if names is None:
+            return
         self._code(names, scope)
         for name in names.variables & cells.keys():
             self.variables[getattr, id(cells[name]), "cell_contents"] = name
@@ -155,10 +168,10 @@ class Walk:
         for key in "__defaults__", "__kwdefaults__":
             if getattr(function, key):
                 self._items(self._watch(getattr, function, key), False)
-        self._follow(partial(self._variable, vars(function)), vars(function).keys)
 
     def _code(self, names: Names, scope: dict[str, Any]) -> None:
         self._names |= names.attributes
+        self.stored |= names.stored
         if self._reads is None:
             self.carried |= names.carried
         self._is_reflective |= bool(names.attributes & objects.REFLECTIVE_NAMES)
@@ -220,13 +233,14 @@ class Walk:
     def _instance(self, source: Any, own: Any, whole: bool) -> None:
         kind: type = type(source)
         unseen, slots = objects.named_by_library(kind), objects.slots_of(kind)
-        self._watch(getattr, source, "__class__")
+        self._watch(bindings.class_of, source)
         self._class(kind, whole)
         if issubclass(kind, threading.local):
             read = partial(self._watch, bindings.in_this_thread, source)
             self._follow(read, lambda: self._names | own.keys(), whole, unseen)
         elif own is not None:
-            self._watch(getattr, source, "__dict__")
+            if type(kind.__getattribute__) is not FunctionType:
+                self._watch(getattr, source, "__dict__")
             self._attributes(own, whole, unseen)
             if self._reads:  # a namespace compares and prints by all that it has
                 self._container(own, whole and kind.__name__.endswith("Namespace"))
@@ -255,12 +269,19 @@ class Walk:
         """Read each of `keys` once some code names it. A library's names `unseen`."""
         loose = self._reads.loose if self._reads else ()
 
+        done: set[str] = set()
+
         def follow() -> None:
             hidden = keys() & unseen
             if whole and self._is_reflective:
                 hidden |= {key for key in keys() if str(key)[:2] != "__"}
-            for name in hidden | (keys() & self._names):
-                self._reach(read(name), name in hidden or name in loose)
+            hidden -= done
+            for name in hidden | (keys() & self._names) - done:
+                # Else one module would lead to all the others.
+                is_module = issubclass(type(value := read(name)), ModuleType)
+                self._reach(value, name in loose or (name in hidden and not is_module))
+                if name in hidden or not whole:  # else it may yet be read as a whole
+                    done.add(name)
 
         self._holders.append(follow)
 
@@ -280,7 +301,7 @@ class Walk:
 
     def _items(self, holder: Any, whole: bool) -> None:
         kind = type(holder)
-        if kind in CONTAINERS and len(holder) > self._most:
+        if kind in CONTAINERS and len(holder) > self._longest:
             self.is_exact = False
             self._watch(bindings.length, holder)
             return
@@ -306,7 +327,7 @@ class Walk:
 
     def _contents(self, holder: Any) -> None:
         array = holder if objects.is_array(holder) else bindings.as_array(holder)
-        if array.size > self._most or objects.is_file(holder):
+        if array.size > self._longest or objects.is_file(holder):
             return
         if array.dtype.hasobject:
             for each in self._watch(bindings.elements, holder):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import operator
+import sys
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
     from opwright.generated.tensor import Tensor
 
 MOST_PREVIEWED: Final = 10_000  # objects, by the walk before a capture
+MOST_GUESSED: Final = 20_000  # objects, by the one after it if no tracer has helped
 _MANY: Final = 1000  # values, from which `explain` tells of the cost
 _CONTENTS: Final = (bindings.items, bindings.elements, bindings.memory, bindings.length)
 
@@ -45,13 +47,14 @@ class Watch:
 
     def __init__(self, roots: list[Any]) -> None:
         self._roots = roots
+        self.obstacle = ""  # why the capture serves for one call only
         self._found: list[Binding] = []
         self._replaced: list[Tensor] = []  # those that lazy ones took the place of
 
     @contextmanager
     def running(self) -> Iterator[None]:
         """The function runs in this block."""
-        before = Walk(self._roots, most=MOST_PREVIEWED)
+        before = Walk(self._roots, most=MOST_PREVIEWED, longest=MOST_PREVIEWED)
         shared = {
             place: each
             for place in before.found
@@ -64,17 +67,22 @@ class Watch:
             yield
         finally:
             reads = tracer.stop()
-        self._walk = after = Walk(self._roots, reads)
+        most = sys.maxsize if reads else MOST_GUESSED
+        self._walk = after = Walk(self._roots, reads, most)
         changed = [each for each in before.found.values() if not all_hold([each])]
         graph = capturing()
         if any([getattr(t._data, "trace", None) is graph for t in after.tensors]):
             # Another capture could only stumble on the lazy tensor that was kept.
             kept = set(map(id, after.tensors))
             self._replaced = [t for t in before.tensors if id(t) not in kept]
-        else:
-            carried = sorted(set(_carried(changed, after, reads)))
-            self._found += [Binding(_never, None, what, True) for what in carried]
-        self._found += _sharing(after, changed, shared)
+        elif carried := sorted(
+            {*_carried(changed, after, reads), *_unforeseen(before, after, reads)}
+        ):
+            self.obstacle = f"it uses and changes {' and '.join(carried)}"
+        if not after.is_complete:
+            self.obstacle = "it could not be followed, and names too much to watch"
+        if not self.obstacle:
+            self._found += _sharing(after, changed, shared)
 
     def bindings(self, closed: Sequence[Tensor]) -> list[Binding]:
         """For a program that looks after the `closed` tensors itself."""
@@ -111,6 +119,19 @@ def _carried(changed: list[Binding], after: Walk, reads: Reads | None) -> Iterat
                 yield f"a {type(holder).__name__}"
     if after.advances:
         yield "an iterator"
+
+
+def _unforeseen(before: Walk, after: Walk, reads: Reads | None) -> Iterator[str]:
+    """What the code both uses and stores, where the first walk stopped short of it."""
+    for place, (_, holder, _, _) in after.found.items():
+        if place in before.found:
+            continue
+        name = after.variables.get(place)
+        if name in after.carried and name in after.stored and not before.is_complete:
+            yield repr(name)
+        elif reads and id(holder) in reads.written and id(holder) in reads.keys:
+            if not before.is_complete or len(holder) > MOST_PREVIEWED:
+                yield f"a {type(holder).__name__}"
 
 
 def _is_read_where_changed(changed: Binding, reads: Reads) -> bool:
@@ -151,14 +172,8 @@ def _is_as_left(scratch: _Scratch, _: Any) -> bool:
     return all_hold([scratch.binding])
 
 
-def _never(*_: Any) -> bool:
-    return False
-
-
 def costs_of(watched: list[Binding]) -> Iterator[str]:
-    """Lines for `explain`, if a call has much to do before its kernels."""
-    for what in [each.key for each in watched if each.get is _never]:
-        yield f"the next call captures again, as the function read and changed {what}"
+    """A line for `explain`, if a call has much to check."""
     watched = [x.holder.binding if x.get is _is_as_left else x for x in watched]
     values = len(watched)
     values += sum(len(x.value) for x in watched if type(x.value) is bindings.Items)
