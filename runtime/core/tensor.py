@@ -223,9 +223,14 @@ class TensorBase:
                 f"a tensor on {self.device} is not copied to the host unasked; call "
                 "numpy()"
             )
-        if fresh(self)._key is None:
-            self._data.trace.hand_over(self)
-        return np.array(self.numpy(), dtype, copy=copy)
+        return np.array(self._handed_over().numpy(), dtype, copy=copy)
+
+    def _handed_over(self: Any) -> Tensor:
+        """Itself, for a conversion that may happen unasked, as in `math.sin(x)`."""
+        tensor = fresh(self)
+        if tensor._key is None:
+            tensor._data.trace.hand_over(tensor)
+        return tensor
 
     def __dlpack__(self, **options: Any) -> Any:
         tensor = self._concrete()
@@ -258,10 +263,10 @@ class TensorBase:
         return int(self.item())
 
     def __float__(self) -> float:
-        return float(self.item())
+        return float((self if self._key else self._handed_over()).item())
 
     def __complex__(self) -> complex:
-        return complex(self.item())
+        return complex(self._handed_over().item())
 
     def __index__(self) -> int:
         if kind_of(self.dtype) != "int" or self.ndim:
@@ -273,7 +278,7 @@ class TensorBase:
 
     def __reduce__(self) -> tuple[Any, ...]:
         # The class is named only so that unpickling imports it.
-        state = self.numpy(), self.device, self.requires_grad, self.grad
+        state = self._handed_over().numpy(), self.device, self.requires_grad, self.grad
         return _unpickle, (type(self), *state)
 
     def __repr__(self: Any) -> str:

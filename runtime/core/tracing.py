@@ -56,7 +56,7 @@ class Trace:
         )
 
     def hand_over(self, tensor: Tensor) -> None:
-        """Called before NumPy converts `tensor` without the user having asked."""
+        """Called before other code converts `tensor` without the user having asked."""
 
     def adopt(self, tensor: Tensor) -> None:
         """Called before a write in place turns `tensor` into one of this trace's."""

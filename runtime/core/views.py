@@ -16,7 +16,7 @@ from opwright.runtime.core.capturing import capturing
 from opwright.runtime.core.errors import ArgumentError, GradientError
 from opwright.runtime.core.library import std
 from opwright.runtime.core.op import Op, Values
-from opwright.runtime.core.sizes import surely
+from opwright.runtime.core.sizes import Dim, evaluate, names_in, require, surely
 from opwright.runtime.core.storage import (
     Storage,
     alias,
@@ -119,11 +119,18 @@ def is_detached(view: Tensor) -> bool:
 def overlaps(tensor: Tensor) -> bool:
     """Whether `tensor` is a view in which several elements are the same memory."""
     while tensor._view:
-        parent = tensor._view[0]
-        if surely(tensor._meta.size > parent._meta.size):
+        if _excess(tensor) is not None:
             return True
-        tensor = parent
+        tensor = tensor._view[0]
     return False
+
+
+def _excess(view: Tensor) -> Dim | None:
+    """How many more elements than its parent `view` has, if any, for large named sizes."""
+    assert view._view
+    excess = view._meta.size - view._view[0]._meta.size
+    large = {} if type(excess) is int else dict.fromkeys(names_in(excess), 2**20)
+    return excess if evaluate(excess, large) > 0 else None
 
 
 def copy_behind(tensor: Tensor) -> Tensor | None:
@@ -166,6 +173,8 @@ def write(target: Tensor, value: Tensor, writer: str) -> None:
     tracked = recording() and bool(value._node or base._node)
     graph = capturing()
     concrete = value._key and base._key and target._key and not graph
+    # NumPy makes a broadcast read-only, even one that repeats nothing.
+    concrete = concrete and (not chain or _is_writeable(target))
     is_shared = concrete and not (storage.views and _has_copies(storage))
     if is_shared and not tracked:
         store(target._data, value._data, target._meta.device)
@@ -230,16 +239,21 @@ def _check_writable(base: Tensor, chain: list[Tensor], writer: str) -> None:
                 f"{writer} cannot change a view that was made under no_grad(), since "
                 "its base would lose its gradient; change it under no_grad() too"
             )
-        if view._view and surely(view._meta.size > view._view[0]._meta.size):
-            raise ArgumentError(
-                f"{writer} cannot change the result of {view._view[1].name}, whose "
-                "elements share memory; clone() it first"
-            )
-    flags: Any = getattr(base._data, "flags", None)
-    if not getattr(flags, "writeable", True):
+        if view._view and (excess := _excess(view)) is not None:
+            if surely(excess > 0):
+                raise ArgumentError(
+                    f"{writer} cannot change the result of {view._view[1].name}, whose "
+                    "elements share memory; clone() it first"
+                )
+            require(excess <= 0, "")
+    if not _is_writeable(base):
         raise ArgumentError(
             f"{writer} cannot change read-only memory; clone() it first"
         )
+
+
+def _is_writeable(tensor: Tensor) -> bool:
+    return getattr(getattr(tensor._data, "flags", None), "writeable", True)
 
 
 def _has_copies(storage: Storage) -> bool:

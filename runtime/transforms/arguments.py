@@ -8,12 +8,19 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 from opwright.runtime.core.creation import asarray
 from opwright.runtime.core.dtypes import NUMBER_DTYPES
-from opwright.runtime.core.errors import ArgumentError, DTypeError, ShapeError
+from opwright.runtime.core.errors import (
+    ArgumentError,
+    DTypeError,
+    ShapeError,
+    TraceError,
+)
+from opwright.runtime.core.library import std
 from opwright.runtime.core.meta import TensorMeta
 from opwright.runtime.core.sizes import agree
-from opwright.runtime.core.storage import alias
+from opwright.runtime.core.storage import alias, storage_of
 from opwright.runtime.core.trees import Structure, flatten_tree, unflatten_tree
-from opwright.runtime.transforms.base import as_tensor
+from opwright.runtime.core.views import fresh
+from opwright.runtime.transforms.base import Transform, as_tensor
 
 if TYPE_CHECKING:
     from opwright.generated.tensor import Tensor
@@ -22,11 +29,52 @@ Function: TypeAlias = Callable[..., Any]
 Argnums: TypeAlias = int | Sequence[int]
 
 
-def differentiable(name: str, tree: Any) -> tuple[list[Tensor], Structure]:
-    """The leaves of an argument, as tensors that nothing else can rebind."""
+class Taken(list["Tensor"]):
+    """What a transform wraps: aliases of its arguments, which nothing else can rebind."""
+
+    def __init__(self) -> None:
+        self._originals: dict[int, Tensor] = {}  # by the id of the alias
+
+    def take(self, original: Tensor) -> Tensor:
+        self.append(taken := alias(original))
+        self._originals[id(taken)] = original
+        return taken
+
+    def check_unchanged(self, trace: Transform) -> None:
+        """Refuse a write below `trace` that an alias would follow only in part."""
+        for taken in self:
+            original = fresh(self._originals[id(taken)])
+            if original._data is not taken._data or original._node is not taken._node:
+                is_written = storage_of(taken).written_at > trace.level
+                if is_written and not trace.owns(original):
+                    raise TraceError(
+                        f"during {trace.name}, the function changes the caller's "
+                        f"{taken._meta} tensor, which is also its argument; pass a "
+                        "clone(), or change it afterwards"
+                    )
+
+    def tied(self, result: Tensor, trace: Transform) -> Tensor:
+        """`result`, but if it is an alias or a view of one, the same of its original."""
+        child, base = None, result
+        while base._view:
+            child, base = base, base._view[0]
+        original = self._originals.get(id(base))
+        if original is None:
+            return result
+        if trace.owns(original) or original._meta is not base._meta:
+            return std.assign(result)
+        if child is not None and child._view:
+            child._view = (original, *child._view[1:])
+            return result
+        return original
+
+
+def differentiable(name: str, tree: Any) -> tuple[Taken, Structure]:
+    """The leaves of an argument, and how they are nested."""
     leaves, structure = flatten_tree(tree)
-    tensors = [alias(as_tensor(leaf, f"an argument of {name}")) for leaf in leaves]
-    for tensor in tensors:
+    tensors = Taken()
+    for leaf in leaves:
+        tensor = tensors.take(as_tensor(leaf, f"an argument of {name}"))
         if not tensor._meta.inexact:
             raise DTypeError(
                 f"{name} cannot differentiate with respect to {tensor._meta}; pass "

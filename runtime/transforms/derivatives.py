@@ -11,10 +11,17 @@ from opwright.runtime.core.library import std
 from opwright.runtime.core.storage import alias
 from opwright.runtime.core.tape import zeros
 from opwright.runtime.core.tensor import TensorBase
-from opwright.runtime.core.trees import Structure, flatten_tree, unflatten_tree
+from opwright.runtime.core.tracing import is_followed
+from opwright.runtime.core.trees import (
+    Structure,
+    flatten_tree,
+    map_tree,
+    unflatten_tree,
+)
 from opwright.runtime.transforms.arguments import (
     Argnums,
     Function,
+    Taken,
     check_arguments,
     chosen,
     differentiable,
@@ -142,12 +149,20 @@ def call_traced(
     trace: Derivative,
     f: Function,
     in_tree: Structure,
-    inputs: list[Tensor],
+    inputs: Taken,
     derivatives: Iterable[Any],
     has_aux: bool,
 ) -> tuple[list[Tensor], Structure, list[Any], Any]:
     """The leaves of the result, their structure and derivatives, and `aux`."""
     result = f(unflatten_tree(in_tree, map(trace.wrap, inputs, derivatives)))
+    inputs.check_unchanged(trace)
+
+    def for_caller(leaf: Any) -> Any:
+        if not isinstance(leaf, TensorBase):
+            return leaf
+        value = inputs.tied(trace.unwrap(as_tensor(leaf, "a result")), trace)
+        return value.detach() if is_followed(value) and not trace.is_recorded else value
+
     aux = None
     if has_aux:
         if not isinstance(result, tuple | list) or len(result) != 2:
@@ -155,11 +170,11 @@ def call_traced(
                 f"with has_aux, {trace.name} needs a function that returns a pair, not "
                 f"{type(result).__name__}"
             )
-        result, aux = result[0], trace.results(result[1])
+        result, aux = result[0], map_tree(for_caller, result[1])
     leaves, out_tree = flatten_tree(result)
     leaves = [as_tensor(leaf, "a result") for leaf in leaves]
     found = list(map(trace.derivative_of, leaves))
-    return list(map(trace.result, leaves)), out_tree, found, aux
+    return list(map(for_caller, leaves)), out_tree, found, aux
 
 
 def owned(

@@ -20,13 +20,11 @@ from opwright.runtime.core.tape import (
     reset_recording,
     set_recording,
 )
-from opwright.runtime.core.tracing import arranged, flatten, is_followed, traced
-from opwright.runtime.core.trees import map_tree
+from opwright.runtime.core.tracing import arranged, flatten, traced
 from opwright.runtime.core.views import fresh, write
 from opwright.runtime.transforms.base import (
     Transform,
     Wrapped,
-    as_tensor,
     keeping_history,
 )
 from opwright.runtime.transforms.kinds import Kind, kind_of_call
@@ -108,22 +106,12 @@ class Derivative(Transform):
         value = fresh(self.value_of(tensor))
         if tensor._data.derivative is not None and recording():
             raise GradientError(
-                f"under {self.name}, NumPy would lose the derivative of this "
-                f"{tensor._meta} tensor; use Opwright's ops (for a list, use stack()), "
-                "or detach() it"
+                f"under {self.name}, float(), a copy or NumPy would lose the derivative "
+                f"of this {tensor._meta} tensor; use Opwright's ops (for a list, use "
+                "stack()), or detach() it"
             )
         if value._key is None:
             value._data.trace.hand_over(value)
-
-    def result(self, leaf: Any) -> Any:
-        """A leaf of what the function returned, as its caller gets it."""
-        if not isinstance(leaf, Tensor):
-            return leaf
-        value = self.unwrap(as_tensor(leaf, "a result"))
-        return value.detach() if is_followed(value) and not self.is_recorded else value
-
-    def results(self, tree: Any) -> Any:
-        return map_tree(self.result, tree)
 
     def with_history(self, old: Tensor, new: Tensor) -> Tensor:
         value = keeping_history(self.unwrap(old), self.unwrap(new))

@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Any
 from opwright.runtime.core.errors import ArgumentError, ShapeError
 from opwright.runtime.core.library import std
 from opwright.runtime.core.sizes import Dim, Size, agree
-from opwright.runtime.core.storage import alias
 from opwright.runtime.core.tensor import TensorBase
 from opwright.runtime.core.trees import (
     Structure,
@@ -16,7 +15,12 @@ from opwright.runtime.core.trees import (
     flatten_tree,
     unflatten_tree,
 )
-from opwright.runtime.transforms.arguments import Function, check_arguments, wraps
+from opwright.runtime.transforms.arguments import (
+    Function,
+    Taken,
+    check_arguments,
+    wraps,
+)
 from opwright.runtime.transforms.base import as_tensor
 from opwright.runtime.transforms.batching import Batch
 
@@ -54,11 +58,11 @@ def vmap(
         def call(given: Any) -> Any:
             return f(*given[0], **given[1]) if kwargs else f(*given)
 
-        size = axis_size
+        size, taken = axis_size, Taken()
         for at, axis in enumerate(axes):
             if axis is not None:
                 tensor = as_tensor(leaves[at], "a mapped argument")
-                leaves[at] = tensor = _moved(alias(tensor), axis, 0, "in_axes")
+                leaves[at] = tensor = _moved(taken.take(tensor), axis, 0, "in_axes")
                 found = tensor.shape[0]
                 if size is not None and found is not size:
                     problem = f"vmap got mapped axes of sizes {size} and {found}"
@@ -72,23 +76,26 @@ def vmap(
                 for leaf, axis in zip(leaves, axes, strict=True)
             )
             # No traced tensor gets a name here: it would count as outliving the batch.
-            return _stacks(trace, call(unflatten_tree(in_tree, arguments)), out_axes)
+            return _stacks(
+                trace, taken, call(unflatten_tree(in_tree, arguments)), out_axes
+            )
 
     return mapped
 
 
-def _stacks(trace: Batch, results: Any, out_axes: Any) -> Any:
+def _stacks(trace: Batch, taken: Taken, results: Any, out_axes: Any) -> Any:
+    taken.check_unchanged(trace)
     leaves, out_tree = flatten_tree(results)
     axes = _each_leaf(out_axes, out_tree, "out_axes", out_axes)
-    return unflatten_tree(out_tree, map(partial(_stacked, trace), leaves, axes))
+    return unflatten_tree(out_tree, map(partial(_stacked, trace, taken), leaves, axes))
 
 
-def _stacked(trace: Batch, leaf: Any, axis: int | None) -> Any:
+def _stacked(trace: Batch, taken: Taken, leaf: Any, axis: int | None) -> Any:
     if axis is None and not isinstance(leaf, TensorBase):
         return leaf
     tensor = as_tensor(leaf, "a result")
     if axis is not None:
-        return _moved(trace.separate(tensor), 0, axis, "out_axes")
+        return _moved(taken.tied(trace.separate(tensor), trace), 0, axis, "out_axes")
     if trace.owns(tensor):
         raise ArgumentError(
             f"out_axes is None for a {tensor._meta} result that depends on the batch"

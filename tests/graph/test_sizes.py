@@ -155,6 +155,20 @@ def test_a_meta_with_a_named_size_is_not_looked_up_either(ask):
         ow.capture(lambda x: x * bool(ask(x.meta)), ow.TensorMeta(("n",)))
 
 
+def test_repeated_elements_of_a_named_size_cannot_be_written():
+    def f(x, y):
+        x = x.clone()
+        x.T.expand([y.shape[0], *x.shape[::-1]]).add_(y[:, None, None])
+        return x.reshape([-1]).reshape(x.shape).add_(1)
+
+    x, one, two = ow.full([2, 3], 1.0), ow.full([1], 1.0), ow.full([2], 1.0)
+    for form in f, ow.capture(f, M(["n", 3]), M(["m"])):
+        assert form(x, one).tolist() == [[3, 3, 3]] * 2
+        assert form(x[:0], two).shape == (0, 3)
+        with pytest.raises(ow.OpError, match="share memory|needs"):
+            form(x, two)
+
+
 @pytest.mark.parametrize("other", [("m", 3), (2, 3)])
 @pytest.mark.parametrize(
     "is_alike",

@@ -1,5 +1,8 @@
 """Calling conventions, refusals, and how transforms meet state and the eager tape."""
 
+import cmath
+import copy
+import math
 from collections import namedtuple
 from concurrent.futures import ThreadPoolExecutor
 
@@ -213,6 +216,56 @@ def test_the_callers_arguments_are_not_changed():
     assert ow.grad(f)(x).tolist() == [[0], [6]]
     assert ow.vmap(f)(x).tolist() == [0, 0]
     assert x.tolist() == [[2], [3]]
+
+
+@pytest.mark.parametrize("part", [lambda x: x, lambda x: x[..., 1:]])
+@pytest.mark.parametrize(
+    "through",
+    [
+        lambda f, x: ow.vmap(f)(x),
+        lambda f, x: ow.vmap(lambda column: column, 1, 1)(f(x)),
+        lambda f, x: ow.vjp(f, x)[0],
+        lambda f, x: ow.jvp(f, (x,), (x,))[0],
+        lambda f, x: ow.grad(lambda x: (x.sum(), f(x)), has_aux=True)(x)[1],
+    ],
+)
+def test_a_returned_argument_stays_tied_to_the_callers(through, part):
+    def plain(x, through=lambda f, x: f(x)):
+        x = x * 1
+        result = through(part, x)
+        result *= 3
+        x *= x
+        return (x + result.sum()).sum()
+
+    def f(x):
+        return plain(x, through)
+
+    x = ow.tensor([[1.0, 2.0], [3.0, 4.0]], requires_grad=True)
+    wanted = ow.gradients(plain(x), x)[0].tolist()
+    for form in f, ow.capture(f, x):
+        assert form(x) == plain(x)
+        assert ow.gradients(form(x), x)[0].tolist() == wanted
+    assert ow.grad(f)(x).tolist() == wanted
+
+
+@pytest.mark.parametrize("transform", [ow.vmap, ow.grad])
+def test_a_recorded_write_to_the_callers_argument_is_refused(transform):
+    def f(x):
+        x = x * 1
+        return transform(lambda given: (x.multiply_(x), given.sum())[1])(x)
+
+    x = ow.tensor([2.0], requires_grad=True)
+    for call in f, lambda x: ow.capture(f, x):
+        with pytest.raises(ow.TraceError, match="also its argument"):
+            call(x)
+
+
+@derivatives
+@pytest.mark.parametrize("convert", [math.sin, cmath.sin, float, copy.deepcopy])
+def test_no_conversion_drops_a_derivative_unasked(derivative, convert):
+    with pytest.raises(ow.GradientError, match="would lose the derivative"):
+        derivative(lambda x: x * convert(x))(2.0)
+    assert derivative(lambda x: x * abs(convert(x.detach())))(0.0) == 0
 
 
 def test_derivatives_share_no_memory():
