@@ -71,6 +71,7 @@ class Op:
         dtype: type[DtypeRule],
         kernels: tuple[Kernel, ...] = (),
         has_formula: bool = False,
+        helpers: tuple[str, ...] = (),
         has_batch: bool = False,
         backward: str | None = None,
         forward: str | None = None,
@@ -86,6 +87,8 @@ class Op:
         elementwise: bool = False,
         stackable: bool = False,
         random: bool = False,
+        fusion: str | None = None,
+        slow: bool = False,
         primitive: str | None = None,
         twin_of: str | None = None,
         select: tuple[tuple[str, tuple[str, ...]], ...] = (),
@@ -103,6 +106,7 @@ class Op:
         self.dtype = dtype
         self.kernels = kernels
         self.has_formula = has_formula
+        self.helpers = helpers  # the modules that its formula calls into
         self.has_batch = has_batch
         self.backward = backward  # the op that is its declared gradient
         self.forward = forward  # the op whose gradient it is
@@ -120,6 +124,9 @@ class Op:
         self.elementwise = elementwise  # each result depends on its own position only
         self.stackable = stackable  # its kernel surely keeps the axes of `...` apart
         self.random = random
+        self.fusion = fusion  # `moves`, `exact` or `rounded`: what fusing it changes
+        self.is_exact = fusion in ("moves", "exact")  # fused, it gives the same bits
+        self.slow = slow  # its kernel takes one element at a time
         self.primitive = primitive  # its strict twin
         self.twin_of = twin_of  # for a primitive, the op that it is the twin of
         self.select = dict(select)  # the arguments that pick the kernel
@@ -129,7 +136,7 @@ class Op:
         self.takes_place = any([attr.type == "Place" for attr in attrs])
         self.takes_lists = any([p.is_list for p in inputs])
         self.derives = has_formula and not backward  # its gradient, from its formula
-        self.is_stageable = not view and all([attrs[at].keyed for at in self.per_call])
+        self.unkeyed = [at for at in self.per_call if not attrs[at].keyed]
         self.plans: dict[Any, Plan] = {}
         self.chosen_kernels: dict[Any, Kernel | None] = {}
         # Of the plans that a wrapper can run itself: kernel, output meta and attributes.

@@ -17,6 +17,7 @@ from opwright.runtime.core.formulas import gated, metas_of, run_formula, run_unr
 from opwright.runtime.core.op import Op, Values
 from opwright.runtime.core.plans import Plan, make_plan
 from opwright.runtime.core.ranges import own_indices
+from opwright.runtime.core.registry import says_pure
 from opwright.runtime.core.runners import Runner, is_small
 from opwright.runtime.core.source import Source
 from opwright.runtime.core.storage import wrap
@@ -55,16 +56,22 @@ class _Line(NamedTuple):
 
 
 def stage(
+    op: Op,
     function: Callable[..., Values],
     inputs: Values,
-    may_draw: bool = False,
     prunes: bool = False,
+    least: int = 0,
 ) -> tuple[Runner | None, bool]:
     """The runner of `function` for inputs with these metas, if any, and if it is pure.
 
-    With `prunes`, ops that feed no result are left out, and so are their errors.
+    A pure one gives the same results again, given the same `Staging.draws`.
+
+    `function` runs the formula of `op`. With `prunes`, ops that feed no result are left
+    out, and so are their errors. One that calls fewer ops than `least` is not staged.
     """
-    trace = Staging(may_draw)
+    if not is_repeatable(op):
+        return None, False
+    trace = Staging(may_draw=op.random and not prunes)
     under_way.append(trace)
     try:
         disarm(lambda op: True)
@@ -76,6 +83,8 @@ def stage(
         return None, False
     finally:
         under_way.remove(trace)
+    if trace.calls < least:
+        return None, False
     lines, needed = [f"return {results}"], _names(outputs)
     for line in reversed(trace.lines):
         if not prunes or line.writes & needed:
@@ -85,9 +94,14 @@ def stage(
     trace.source.lines += reversed(lines)
     run = trace.source.function(", ".join([*trace.arrays, "*arguments"]))
     runner = Runner(partial(run, *trace.arrays.values()), metas_of(outputs))
-    if trace.is_pure and is_small(inputs + runner.outputs):
+    if trace.is_pure and not trace.draws and is_small(inputs + runner.outputs):
         runner.warm()
     return runner, trace.is_pure
+
+
+def is_repeatable(op: Op) -> bool:
+    """Whether the formula of `op`, if any, surely calls the same ops every time."""
+    return all(map(says_pure, op.helpers))
 
 
 def _names(values: Values) -> set[str]:
@@ -103,17 +117,24 @@ class Staging(Trace):
         self.lines: list[_Line] = []
         self.source = Source()
         self.arrays: dict[str, Any] = {}  # constants, passed so that a replay sees them
-        self.count = 0
+        self.count = self.calls = 0  # of variables, and of ops
         self.is_pure = True
+        self.draws: list[list[Tensor]] = []  # the outputs of each random kernel
+        self.redrawn: Trace | None = (
+            None  # takes the random ops, if they have run before
+        )
 
     def apply(self, op: Op, inputs: Values, attrs: Values) -> Values:
         if any([tensor._key and tensor._node for tensor in flatten(inputs)]):
             raise _Unstageable  # a helper's own tensor, which the result would not reach
+        self.calls += 1
         is_constant = not _names(inputs)
         is_detach = op.view and op.elementwise and not op.inputs[0].differentiable
         if is_detach and not is_constant:
             # Only a traced tensor is always detached, so no earlier call left a plan.
             return (traced(inputs[0]._data, inputs[0]._meta),)
+        if op.random and self.redrawn:
+            return self.redrawn.apply(op, inputs, attrs)
         if op.updates or (op.random and not self.may_draw):
             raise _Unstageable
         if has_tensors(attrs):
@@ -126,7 +147,14 @@ class Staging(Trace):
         attrs = plan.attrs_for(op, attrs)
         call = plan.call._replace(attrs=attrs)
         parents = parents_of(op, inputs) if recording() else ()
-        if any(parents) and op.derives:
+        if op.random and (any(parents) or not plan.launch):
+            self.is_pure = False  # it is more than a draw
+        derives = any(parents) and op.derives
+        if (derives or not plan.launch) and not is_repeatable(op):
+            raise _Unstageable
+        if any(parents) and op.backward and not is_repeatable(op.sibling(op.backward)):
+            raise _Unstageable
+        if derives:
             return run_formula(op, gated(inputs) if plan.is_gated else inputs, call)
         if is_constant and plan.runner and plan.launch and plan.launch.is_pure:
             return plan.runner.launch(op.reader.arrays(*inputs, *attrs))
@@ -140,7 +168,7 @@ class Staging(Trace):
 
     def _launched(self, op: Op, plan: Plan, inputs: Values, attrs: Values) -> Values:
         assert plan.launch and plan.runner
-        self.is_pure &= plan.launch.is_pure
+        self.is_pure &= op.random or plan.launch.is_pure
         arguments = [self.spell(value) for value in inputs]
         arguments += [self.source.value(attrs[at]) for at in op.per_call]
         outputs, run = map_tensors(self.variable, plan.outputs), plan.runner.run
@@ -149,6 +177,7 @@ class Staging(Trace):
         results = call if len(outputs) != 1 else f"{call},"
         text = f"{self.targets(outputs)} = {results}"
         self.lines.append(_Line(text, _names(inputs), _names(outputs)))
+        self.draws += [list(outputs)] * op.random
         return outputs
 
     def adopt(self, tensor: Tensor) -> None:

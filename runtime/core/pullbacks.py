@@ -1,0 +1,152 @@
+"""Declared gradients, staged once they are called often on small tensors."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any, Final, NamedTuple
+
+from opwright.runtime.core.backprop import conform
+from opwright.runtime.core.capturing import capturing
+from opwright.runtime.core.errors import OpError
+from opwright.runtime.core.keys import exact
+from opwright.runtime.core.library import listeners
+from opwright.runtime.core.memo import remember
+from opwright.runtime.core.op import Values
+from opwright.runtime.core.plans import PLANS_KEPT
+from opwright.runtime.core.runners import Runner, is_small
+from opwright.runtime.core.staging import STAGED_AFTER, stage
+from opwright.runtime.core.storage import storage_of, watches
+from opwright.runtime.core.tape import Bundle, Node, Parents, Pullback, recording
+from opwright.runtime.core.tensor import TensorBase
+from opwright.runtime.core.tracing import ambient, arranged, flatten, map_tensors
+
+if TYPE_CHECKING:
+    from opwright.generated.tensor import Tensor
+
+_LEAST_OPS: Final = 3  # fewer take no longer than finding the staged function
+
+
+class _Staged(NamedTuple):
+    runner: Runner  # of the gradients that are not None, in one list
+    layout: Values | None  # how they are arranged, if not just so
+    views: list[tuple[int, bool]]  # their places, and whether others hold that memory
+
+
+class Stageable:
+    """Decorates a generated pullback. Nodes hold its `run`."""
+
+    __slots__ = ("known", "plain", "run")
+
+    def __init__(self, plain: Pullback) -> None:
+        self.plain = plain
+        self.forget()
+        listeners.append(self.forget)
+
+    def forget(self) -> None:
+        self.known: dict[Any, Any] = {}  # a count of calls, then a `_Staged` or None
+        self.run: Pullback = self._pull_back
+
+    def _pull_back(self, node: Node, needs: Parents, grad: Any, results: Values) -> Any:
+        if recording() or capturing() or ambient.get() or watches:
+            return self.plain(node, needs, grad, results)
+        arrays: list[Any] = []
+        key = _key(node, needs, (*node.saved, *results, grad), arrays)
+        found = self.known.get(key, 1)
+        if type(found) is _Staged:
+            try:
+                grads = found.runner.launch(arrays)
+            except OpError:  # op by op, the error names the one that fails
+                return self.plain(node, needs, grad, results)
+            for at, is_shared in found.views:
+                if is_shared or not grads[at]._data.flags.c_contiguous:
+                    storage_of(grads[at])  # so that it is copied to become a `grad`
+            return arranged(grads, found.layout) if found.layout else grads
+        grads = self.plain(node, needs, grad, results)
+        if found and key:
+            is_hot = found >= STAGED_AFTER
+            found = self._stage(node, needs, grad, results) if is_hot else found + 1
+            remember(self.known, key, found, PLANS_KEPT)
+        return grads
+
+    def _stage(
+        self, node: Node, needs: Parents, grad: Any, results: Values
+    ) -> _Staged | None:
+        op, is_bundle = node.op, type(grad) is Bundle
+        assert op and op.backward
+        held = node.saved, results, tuple(grad.values() if is_bundle else [grad])
+        tensors = [x for part in held for x in flatten(part) if _is_tensor(x)]
+        metas = tuple([each._meta for each in tensors])
+        if not is_small(metas):
+            return None
+        seen: list[Any] = []
+
+        def gradient(*variables: Tensor) -> Values:
+            given = iter(variables)
+            saved, kept, seeds = [
+                map_tensors(lambda x: next(given) if _is_tensor(x) else x, part)
+                for part in held
+            ]
+            twin = Node(op, None, needs, saved, kept, node.attrs, node.meta)
+            arrived = Bundle(zip(grad, seeds, strict=True)) if is_bundle else seeds[0]
+            grads = tuple(map(_fitted, self.plain(twin, needs, arrived, kept), needs))
+            seen.extend([grads, variables])
+            return tuple(flatten(grads))
+
+        runner, _ = stage(op.sibling(op.backward), gradient, metas, least=_LEAST_OPS)
+        if runner and runner.outputs:
+            grads, variables = seen
+            layout = None if all(map(_is_tensor, grads)) else map_tensors(type, grads)
+            return _Staged(runner, layout, _views(flatten(grads), variables))
+        if _Staged not in map(type, list(self.known.values())):
+            self.run = self.plain
+        return None
+
+
+def _key(node: Node, needs: Parents, values: Values, arrays: list[Any]) -> Any:
+    """Equal for calls that are alike, or None. It adds the data to `arrays`."""
+    key: list[Any] = []
+    for each in node.attrs:
+        kind = type(each)
+        if kind is float or kind is complex:
+            each = exact(each)
+        key += kind, (*each,) if kind is list else each
+    for parent in needs:
+        key.append(parent and (parent.meta or True))
+    return tuple(key) if _read(values, key, arrays) else None
+
+
+def _read(values: Any, key: list[Any], arrays: list[Any]) -> bool:
+    """False if a tensor is traced."""
+    for each in values:
+        if isinstance(each, TensorBase):
+            if each._key is None:
+                return False
+            key.append(each._key)
+            arrays.append(each._data)
+        elif type(each) is Bundle:
+            key += each
+            if not _read(each.values(), key, arrays):
+                return False
+        elif type(each) is list:
+            key.append(len(each))
+            if not _read(each, key, arrays):
+                return False
+        else:
+            key.append((each,))
+    return True
+
+
+def _is_tensor(value: Any) -> bool:
+    return isinstance(value, TensorBase)
+
+
+def _fitted(grad: Any, parent: Node | None) -> Any:
+    """Undoing a broadcast is a sum, which is staged with the rest."""
+    if grad is None or parent is None:
+        return None
+    return conform(grad, parent.meta) if parent.meta else grad
+
+
+def _views(grads: list[Tensor], inputs: Values) -> list[tuple[int, bool]]:
+    held = [id(each._storage or each) for each in (*grads, *inputs)]
+    shared = [held.count(each) > 1 for each in held]
+    return [(at, shared[at]) for at, g in enumerate(grads) if g._storage or shared[at]]
