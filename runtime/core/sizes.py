@@ -57,8 +57,8 @@ _RELATIONS: dict[str, Callable[[int], bool]] = {
 }
 _listener: ContextVar[Callable[[Condition], None] | None]
 _listener = ContextVar("listener", default=None)
-# Told of what a thread with no listener assumes, as it may be working for a capture.
-bystanders: list[Callable[[Condition], None]] = []
+# Told of what a thread with no listener does with a size, as it may work for a capture.
+bystanders: list[Callable[[Size, Condition | TraceError], None]] = []
 _unknowns = itertools.count()
 # Code that keeps sizes in caches, where going by the name is right.
 _GOING_BY_NAME = {"opwright", "", *sys.stdlib_module_names}
@@ -237,11 +237,14 @@ def is_asked_by_user() -> bool:
 
 def refuse_lookup(size: Size) -> None:
     """In a capture, a set or dict would take `n` for no number, and assume nothing."""
+    error = TraceError(
+        f"the size {size} has no value until the program is called, so a set or dict "
+        "cannot look it up; use ==, or a tuple: n in (1, 2)"
+    )
     if _listener.get() is not None:
-        raise TraceError(
-            f"the size {size} has no value until the program is called, so a set or "
-            "dict cannot look it up; use ==, or a tuple: n in (1, 2)"
-        )
+        raise error
+    for each in bystanders[:]:
+        each(size, error)
 
 
 def named(name: str) -> Size:
@@ -333,9 +336,10 @@ def agree(a: Dim, b: Dim, problem: str) -> Dim:
 
 
 def assume(condition: Condition) -> None:
-    listener = _listener.get()
-    for each in [listener] if listener else bystanders[:]:
-        each(condition)
+    if (listener := _listener.get()) is not None:
+        return listener(condition)
+    for each in bystanders[:]:
+        each(condition.size, condition)
 
 
 @contextmanager

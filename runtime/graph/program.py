@@ -159,7 +159,12 @@ class Program:
 
     def __getstate__(self) -> dict[str, Any]:
         state = {each.name: getattr(self, each.name) for each in fields(self)}
-        return state | {"closure": {}, "observed": []}
+        # As a dict, pickle would hash named sizes in the user's name, which is refused.
+        conditions = list(self.conditions.items())
+        return state | {"closure": {}, "observed": [], "conditions": conditions}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, conditions=dict(state["conditions"]))
 
     def __repr__(self) -> str:
         return printing.as_text(self)

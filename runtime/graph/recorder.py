@@ -17,7 +17,7 @@ from opwright.runtime.core.library import find_op, std
 from opwright.runtime.core.memo import remember
 from opwright.runtime.core.meta import TensorMeta
 from opwright.runtime.core.op import Op, Values
-from opwright.runtime.core.sizes import Condition, bystanders, listening, names_in
+from opwright.runtime.core.sizes import Condition, Size, bystanders, listening, names_in
 from opwright.runtime.core.tape import grad_mode, recording
 from opwright.runtime.core.tensor import TensorBase
 from opwright.runtime.core.tracing import flatten, map_tensors, traced
@@ -40,7 +40,7 @@ class Recorder(Graph):
         super().__init__()
         self.nodes: list[Node] = []
         self.conditions: dict[Condition, Source | None] = {}
-        self._overheard: dict[Condition, Source | None] = {}  # from other threads
+        self._overheard: list[tuple[Size, Condition | TraceError, Source | None]] = []
         self.outside = Outside(copies)
         self.source: Source | None = None  # if set, it stands for the caller's line
         self.is_open = False
@@ -184,17 +184,19 @@ class Recorder(Graph):
         if condition not in self.conditions:
             self.conditions[condition] = self.line()
 
-    def _overhear(self, condition: Condition) -> None:
-        self._overheard.setdefault(condition, self.line())
+    def _overhear(self, size: Size, outcome: Condition | TraceError) -> None:
+        self._overheard.append((size, outcome, self.line()))
 
     def assume_overheard(self, inputs: list[Value]) -> None:
         """Take on what other threads have assumed about the sizes of this program."""
         if self._overheard:
             values = inputs + flatten([v for node in self.nodes for v in node.outputs])
             known = names_in(*[size for value in values for size in value.meta.shape])
-            for condition, source in self._overheard.copy().items():
-                if names_in(condition.size) <= known:
-                    self.conditions.setdefault(condition, source)
+            for size, outcome, source in self._overheard[:]:
+                if names_in(size) <= known:
+                    if isinstance(outcome, TraceError):
+                        raise outcome
+                    self.conditions.setdefault(outcome, source)
 
     def stored(self, old: Tensor, new: Tensor, views: list[Tensor]) -> Tensor:
         if not old._meta.inexact:

@@ -1,5 +1,6 @@
 """What a thread does for a captured or mapped function is followed, or refused."""
 
+import pickle
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextvars import copy_context
@@ -91,12 +92,16 @@ def test_another_thread_may_work_on_lazy_tensors_and_load_data():
 def test_a_branch_on_a_size_in_another_thread_is_a_condition():
     def f(x):
         elsewhere(lambda: M(["unrelated"]).shape[0] > 5 and None)
+        elsewhere(lambda: pickle.loads(other))
         return elsewhere(lambda: x * 2 if x.shape[0] > 2 else x)
 
+    other = pickle.dumps(ow.capture(lambda x: x[5], M(["n"])))
     program = ow.capture(f, M(["n"]))
     assert program(ow.full([3], 1.0)).tolist() == [2, 2, 2]
     with pytest.raises(ow.ShapeError, match="needs n >= 3"):
         program(ow.full([2], 1.0))
+    with pytest.raises(ow.TraceError, match="set or dict"):
+        ow.capture(lambda x: elsewhere(lambda: x.shape[0] in {1, 2}), M(["n"]))
 
 
 def test_a_thread_that_runs_in_the_functions_context_is_followed():
