@@ -23,7 +23,7 @@ Array: TypeAlias = jax.Array
 keys: ContextVar[list[Array] | None] = ContextVar("keys", default=None)
 
 
-def _key(seed: int = 0) -> Array:
+def next_key(seed: int = 0) -> Array:
     if seed:
         return jax.random.key(seed % 2**31)
     if (held := keys.get()) is None:
@@ -103,6 +103,8 @@ def _index_set(x: Array, indices: list[Array], value: Array, adds: bool) -> Arra
 def _power(x: Array, y: Any) -> Array:
     if not isinstance(y, jax.Array) and y in (1, 2, 3):
         return lax.integer_pow(x, int(y.real))
+    if not isinstance(y, jax.Array) and y == 0.5:  # they differ at -inf and -0.0
+        return jnp.sqrt(x)
     y = jnp.asarray(y, x.dtype)
     if x.dtype.kind == "c":  # JAX's is NaN at zero
         return jnp.where(y == 0, 1, jnp.power(x, y))
@@ -116,13 +118,13 @@ def _power(x: Array, y: Any) -> Array:
 
 
 def _uniform(low: float, high: float, seed: int, out: Out) -> Array:
-    share = jax.random.uniform(_key(seed), out.shape, _wide(out.dtype))
+    share = jax.random.uniform(next_key(seed), out.shape, _wide(out.dtype))
     drawn = (low * (1 - share) + high * share).astype(out.dtype)
     return jnp.where(drawn < high, drawn, low)  # rounding may reach the end
 
 
 def _gaussian(mean: float, std: float, seed: int, out: Out) -> Array:
-    drawn = jax.random.normal(_key(seed), out.shape, _wide(out.dtype))
+    drawn = jax.random.normal(next_key(seed), out.shape, _wide(out.dtype))
     return (drawn * std + mean).astype(out.dtype)
 
 
@@ -168,8 +170,8 @@ MAPPERS: Final[dict[str, Any]] = mappers.SHARED | {
     "index_set": _index_set,
     "uniform": "_uniform(min, max, seed, out)",
     "gaussian": "_gaussian(mean, std, seed, out)",
-    "randint": "jax.random.randint(_key(), shape, low, high, out.dtype)",
-    "poisson": "jax.random.poisson(_key(), lax.stop_gradient(x)).astype(x.dtype)",
+    "randint": "jax.random.randint(next_key(), shape, low, high, out.dtype)",
+    "poisson": "jax.random.poisson(next_key(), lax.stop_gradient(x)).astype(x.dtype)",
 }
-DECLARED: Final = mappers.DECLARED | {"abs", "elementwise_pow"}
+DECLARED: Final = mappers.DECLARED | {"abs", "elementwise_pow", "index_set"}
 SCOPE: Final = {**globals(), "xp": jnp, "math": math, "key": key}
