@@ -81,6 +81,9 @@ class Size:
             refuse_lookup(self)
         return hash(self._text)
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _with_terms, (list(self.terms.items()),)  # pickle itself may not hash
+
     def __add__(self, other: Dim) -> Dim:
         if not _is_whole(other):
             return _real("+", self, other)
@@ -183,6 +186,9 @@ class Real(Size):
     def __init__(self, function: str, left: Dim, right: Dim) -> None:
         self.function, self.left, self.right = function, left, right
         self._text = f"({_grouped(left)} {function} {_grouped(right)})"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Real, (self.function, self.left, self.right)
 
     def __add__(self, other: Dim) -> Dim:
         return _real("+", self, other)
@@ -377,6 +383,10 @@ def _real(function: str, left: Dim, right: Dim) -> Dim:
 
 def _terms(size: Dim) -> Terms:
     return size.terms if isinstance(size, Size) else {(): int(size)}
+
+
+def _with_terms(terms: list[tuple[tuple[Factor, ...], int]]) -> Size:
+    return Size(dict(terms))
 
 
 def _simplify(terms: Terms) -> Dim:

@@ -95,7 +95,7 @@ def test_a_branch_on_a_size_in_another_thread_is_a_condition():
         elsewhere(lambda: pickle.loads(other))
         return elsewhere(lambda: x * 2 if x.shape[0] > 2 else x)
 
-    other = pickle.dumps(ow.capture(lambda x: x[5], M(["n"])))
+    other = pickle.dumps(ow.capture(lambda x: x[1:][5] / x.size, M(["n"])))
     program = ow.capture(f, M(["n"]))
     assert program(ow.full([3], 1.0)).tolist() == [2, 2, 2]
     with pytest.raises(ow.ShapeError, match="needs n >= 3"):
