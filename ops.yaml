@@ -34,7 +34,7 @@
   reference: x - y
   backward: subtract_grad
   mapper:
-    onnx: Sub(x, y)
+    onnx: compose.subtract(x, y)
 
 - op: multiply
   doc: The product of x and y.
@@ -68,7 +68,7 @@
   reference: x / y
   backward: divide_grad
   mapper:
-    onnx: Div(x, y)
+    onnx: compose.divide(x, y)
 
 - op: elementwise_pow
   doc: >-

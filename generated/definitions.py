@@ -48,7 +48,7 @@ subtract = Op(
     elementwise=True,
     fusion="exact",
     primitive="sub_p",
-    mappers=(("onnx", "Sub(x, y)"),),
+    mappers=(("onnx", "compose.subtract(x, y)"),),
 )
 
 multiply = Op(
@@ -90,7 +90,7 @@ divide = Op(
     elementwise=True,
     fusion="exact",
     primitive="div_p",
-    mappers=(("onnx", "Div(x, y)"),),
+    mappers=(("onnx", "compose.divide(x, y)"),),
 )
 
 elementwise_pow = Op(

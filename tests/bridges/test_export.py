@@ -211,6 +211,20 @@ def test_an_empty_slice_of_a_named_size_comes_back():
     assert ow.from_onnx(ow.to_onnx(program))(normal(2)).shape == (1, 0)
 
 
+def test_the_runtimes_optimiser_keeps_tiny_terms():
+    identical(lambda x: ((x + 1e-60) * 2, (x - 1e-60) * 2), np.array([3e-60]))
+    identical(lambda x: 1 / (x - -0.0), np.array([-0.0], "float16"))
+
+
+def test_a_product_with_a_reciprocal_loads():
+    def function(x):
+        return ow.grad(lambda t: (ow.logsigmoid(t) * x.exp()).sum())(x)
+
+    x = np.array(0.5, "float32")
+    close(exported(function, x), eager(function, x))
+    identical(lambda x: 1 / x * x, np.array([1e-39], "float32"))
+
+
 def test_a_root_is_the_eager_one():
     identical(lambda x: x**0.5, np.array([-inf, -0.0, 4], "float32"))
 

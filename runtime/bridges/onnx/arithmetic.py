@@ -13,13 +13,28 @@ def _known(x: Term) -> Any:
     return x.constant if x.constant is not None and x.constant.size <= SMALL else None
 
 
+def _single(x: Term) -> float | None:
+    """The value of a constant that is one float."""
+    is_single = x.constant is not None and x.constant.size == 1
+    return float(_known(x).item()) if is_single and x.dtype.kind == "f" else None
+
+
+def _looks_like_zero(x: Term) -> bool:
+    """ONNX Runtime removes an Add or a Sub of what is zero in float32, or -0.0."""
+    return (value := _single(x)) is not None and abs(value) <= 2**-150
+
+
 def add(x: Term, y: Term) -> Any:
-    """ONNX Runtime removes an Add of zero, which would turn -0.0 into 0.0."""
-    known = [_known(x), _known(y)] if x.dtype.kind == "f" else []
-    is_zero = any(
-        [each is not None and each.size == 1 and not each.any() for each in known]
-    )
-    return x.graph.Sum(x, y) if is_zero else x + y
+    return x.graph.Sum(x, y) if _looks_like_zero(x) or _looks_like_zero(y) else x + y
+
+
+def subtract(x: Term, y: Term) -> Any:
+    return x.graph.Sum(x, -y) if _looks_like_zero(y) else x - y
+
+
+def divide(x: Term, y: Term) -> Any:
+    """ONNX Runtime merges `1 / y` into a product, and may then fail to load the model."""
+    return x.graph.Reciprocal(y) if _single(x) == 1 and x.ndim <= y.ndim else x / y
 
 
 def select(condition: Term, x: Term, y: Term) -> Any:
@@ -92,9 +107,8 @@ def power(x: Term, y: Term) -> Any:
     """Runtimes raise integers in floating point, so they are squared and multiplied."""
     g, known = x.graph, _known(y)
     if x.dtype.kind not in "iu":
-        is_root = known is not None and known.ravel().tolist() == [0.5]
         # The two differ at -inf and -0.0.
-        return g.Sqrt(x) if is_root and y.ndim <= x.ndim else g.Pow(x, y)
+        return g.Sqrt(x) if _single(y) == 0.5 and y.ndim <= x.ndim else g.Pow(x, y)
     is_natural = known is not None and bool(np.all(known >= 0))
     bits = int(known.max()).bit_length() if is_natural else 8 * y.dtype.itemsize
     result, square = g.Where(g.BitwiseAnd(y, 1) == 0, 1, x), x
