@@ -176,4 +176,7 @@ def test_plain_generate_loads_nothing_for_other_commands():
     lazy = (
         r"opwright\.(codegen\.(tools|emit\.custom)|runtime)|numpy|importlib\.metadata"
     )
-    assert "jinja2" in loaded and not [name for name in loaded if re.match(lazy, name)]
+    # Wrappers and the runtime spell a key alike, by one module that imports no other.
+    shared = [f"opwright.runtime{part}" for part in ("", ".core", ".core.spelling")]
+    assert "jinja2" in loaded
+    assert [name for name in sorted(loaded) if re.match(lazy, name)] == shared
