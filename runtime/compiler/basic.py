@@ -29,6 +29,9 @@ def in_basic_ops(expr: Expr) -> Expr | None:
         return select(is_nan(x), x, select(high < low, x, y))
     if op == "ndtr":
         return apply("erfc", x * -math.sqrt(0.5)) * 0.5
+    if op == "gelu_slope":
+        density = apply("exp", x * x * -0.5) * (1 / math.sqrt(2 * math.pi))
+        return apply("ndtr", x) + select(abs(x) > 40, 0, x * density)
     if op == "not":
         return x ^ const(-1, dtype)
     if op == "neg" and dtype not in FLOATS:

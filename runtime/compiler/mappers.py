@@ -87,6 +87,22 @@ def _gelu(b: Builder, x: Lazy, approximate: bool) -> Lazy:
     return result
 
 
+def _gelu_grad(b: Builder, x: Lazy, out_grad: Lazy, approximate: bool) -> Lazy:
+    """With one exponential, where the formula has two."""
+    x, out_grad = (b.cast(each, widened(b.result)) for each in (x, out_grad))
+    if not approximate:
+        return b.apply("mul", out_grad, b.apply("gelu_slope", x))
+    t = b.minimum(b.maximum(x, -40), 40)
+    linear = t * math.sqrt(8 / math.pi)
+    cubic = linear * t * t * 0.044715
+    power = b.exp(-b.abs(linear + cubic))
+    high = 1 / (power + 1)
+    low = power * high
+    return b.apply(
+        "mul", out_grad, b.where(t < 0, low, high) + (linear + cubic * 3) * low * high
+    )
+
+
 def _divided(x: Expr, y: Expr) -> tuple[Expr, Expr]:
     """The floored quotient and the remainder, as NumPy's `divmod` gives them."""
     if x.dtype in HALVES:
@@ -217,6 +233,7 @@ STANDARD: Final[dict[str, Callable[..., Any]]] = {
     "remainder": lambda b, x, y: b.map(lambda *pair: _divided(*pair)[1], x, y),
     "sign": _sign,
     "gelu": _gelu,
+    "gelu_grad": _gelu_grad,
     "maximum": partial(_extreme, "maximum"),
     "minimum": partial(_extreme, "minimum"),
     "elementwise_pow": _power,

@@ -20,9 +20,10 @@ from opwright.runtime.core.keys import signed_repr
 FLOATS: Final = frozenset(KINDS["float"])
 HALVES: Final = frozenset(["float16", "bfloat16"])
 COMPARISONS: Final = frozenset(["lt", "le", "eq", "ne"])
-# Each target brings its own way to compute these. `ndtr` is the normal distribution's.
+# Each target brings its own way to compute these. `ndtr` is the normal distribution's,
+# and `gelu_slope` is the derivative of `x * ndtr(x)`.
 FUNCTIONS: Final = frozenset(
-    "exp expm1 log log1p tanh erf erfc ndtr sin cos pow".split()
+    "exp expm1 log log1p tanh erf erfc ndtr gelu_slope sin cos pow".split()
 )
 # Worth storing rather than computing twice.
 COSTLY: Final = FUNCTIONS | {"div", "rem", "sqrt"}

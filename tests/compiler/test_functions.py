@@ -84,6 +84,23 @@ def test_gelu_keeps_the_digits_of_its_tail(dtype, limit):
     check(ow.jit(ow.gelu)(x).numpy(), exact, 16 + x * x / 2)
 
 
+@pytest.mark.parametrize("approximate", [False, True])
+@pytest.mark.parametrize("dtype", ["float16", "float32", "float64"])
+def test_the_slope_of_gelu_is_that_of_its_formula(dtype, approximate):
+    x = np.append(rng.uniform(-9, 6, 1000), awkward(dtype)).astype(dtype)
+    slope = ow.grad(lambda x: ow.gelu(x, approximate).sum())
+    got, wanted = ow.jit(slope)(x).numpy(), slope(x.astype("float64")).numpy()
+    # Beside its zero the slope is a difference.
+    scale = abs(wanted) + (abs(x.astype("float64") + 0.75) < 0.5)
+    info, rounded = np.finfo(dtype), wanted.astype(dtype)
+    bound = (1 if dtype == "float16" else 100) * info.eps * scale
+    is_near = abs(got - wanted) <= bound + info.smallest_subnormal
+    assert (is_near | np.isnan(got) & np.isnan(wanted)).all()
+    assert not got[(rounded == 0) & (x < -40)].any()
+    mixed = x[:9], np.ones(9), approximate
+    assert np.array_equal(ow.jit(ow.backward.gelu_grad)(*mixed), got[:9])
+
+
 @pytest.mark.parametrize("dtype", ["float32", "float64"])
 def test_powers(dtype):
     power, count = ow.jit(lambda x, y: x**y), 40_000

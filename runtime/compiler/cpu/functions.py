@@ -37,7 +37,7 @@ class _Format(NamedTuple):
     digits: int  # stored bits of the significand
     bias: int
     exp_range: tuple[float, float]  # beyond which exp is zero or infinite
-    erfc_limit: float  # beyond which erfc is zero
+    erfc_limit: float  # beyond which erfc is zero, and so is its slope
     sin_limit: float  # up to which three parts of pi / 2 are enough
 
     @property
@@ -47,8 +47,8 @@ class _Format(NamedTuple):
 
 
 _FORMATS: Final = {
-    "float32": _Format("int32", 23, 127, (-104.5, 89), 10.1, 1e5),
-    "float64": _Format("int64", 52, 1023, (-746, 710), 27.3, 1e12),
+    "float32": _Format("int32", 23, 127, (-104.5, 89), 10.3, 1e5),
+    "float64": _Format("int64", 52, 1023, (-746, 710), 27.5, 1e12),
 }
 
 
@@ -192,8 +192,11 @@ def fmod(x: Expr, y: Expr) -> Expr:
     return by_c_library("fmod", ~is_usual, result, x, y)
 
 
-def _positive_erfc(size: Expr, spread: int = 1) -> Expr:
-    """`erfc(size / sqrt(spread)) / spread`. For a power of two, that takes no more steps."""
+def _positive_erfc(size: Expr, spread: int = 1, tilt: float = 0) -> Expr:
+    """`erfc(size / sqrt(spread)) / spread + tilt * size * exp(-size**2 / spread)`.
+
+    A `spread` that is a power of two takes no more steps.
+    """
     dtype, unit = size.dtype, math.sqrt(spread)
     a = _at_most(size, _FORMATS[dtype].erfc_limit * unit)
     degree = len(coefficients.ERFC_BELOW[dtype]) - 1
@@ -206,6 +209,7 @@ def _positive_erfc(size: Expr, spread: int = 1) -> Expr:
             (coefficients.ERFC_BELOW[dtype], 1),
         )
     )
+    above = fma(a * tilt, below, above) if tilt else above
     # The coefficients make up for the rounding of log(2).
     square, step = a * a, spread * math.log(2)
     n = _whole_part(square, -1 / step)
@@ -222,6 +226,11 @@ def _positive_erfc(size: Expr, spread: int = 1) -> Expr:
 def ndtr(x: Expr) -> Expr:
     tail = _positive_erfc(abs(x), 2)
     return select(x > 0, 1 - tail, tail)
+
+
+def gelu_slope(x: Expr) -> Expr:
+    tail = _positive_erfc(abs(x), 2, -1 / math.sqrt(2 * math.pi))
+    return select(x > 0, 1 - tail, tail + 0)  # a sum that vanishes is not -0.0
 
 
 def erfc(x: Expr) -> Expr:
@@ -315,7 +324,8 @@ def power(x: Expr, y: Expr) -> Expr:
 
 
 EXPANSIONS: Final[dict[str, Callable[..., Expr]]] = {
-    **{f.__name__: f for f in (exp, expm1, log, log1p, tanh, erf, erfc, ndtr, ldexp)},
+    **{f.__name__: f for f in (exp, expm1, log, log1p, tanh, erf, erfc, ldexp)},
+    **{f.__name__: f for f in (ndtr, gelu_slope)},
     "sin": lambda x: _sine(x, "sin"),
     "cos": lambda x: _sine(x, "cos"),
 }
