@@ -32,6 +32,8 @@ Argnums: TypeAlias = int | Sequence[int]
 class Taken(list["Tensor"]):
     """What a transform wraps: aliases of its arguments, which nothing else can rebind."""
 
+    __slots__ = ("_originals",)
+
     def __init__(self) -> None:
         self._originals: dict[int, Tensor] = {}  # by the id of the alias
 
@@ -43,15 +45,16 @@ class Taken(list["Tensor"]):
     def check_unchanged(self, trace: Transform) -> None:
         """Refuse a write below `trace` that an alias would follow only in part."""
         for taken in self:
+            if storage_of(taken).written_at < trace.level:
+                continue
             original = fresh(self._originals[id(taken)])
-            if original._data is not taken._data or original._node is not taken._node:
-                is_written = storage_of(taken).written_at > trace.level
-                if is_written and not trace.owns(original):
-                    raise TraceError(
-                        f"during {trace.name}, the function changes the caller's "
-                        f"{taken._meta} tensor, which is also its argument; pass a "
-                        "clone(), or change it afterwards"
-                    )
+            is_same = original._data is taken._data and original._node is taken._node
+            if not (is_same or trace.owns(original)):
+                raise TraceError(
+                    f"during {trace.name}, the function changes the caller's "
+                    f"{taken._meta} tensor, which is also its argument; pass a clone(), "
+                    "or change it afterwards"
+                )
 
     def tied(self, result: Tensor, trace: Transform) -> Tensor:
         """`result`, but if it is an alias or a view of one, the same of its original."""
