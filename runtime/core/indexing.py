@@ -89,7 +89,9 @@ def _advanced(key: Any) -> Any:
     """`key` with arrays for its tensors. None if it needs more care than that."""
     if type(key) is not tuple:
         data = getattr(key, "_data", None)
-        return data if type(data) is ndarray and data.dtype.kind in "bi" else None
+        # NumPy lets an empty mask have any shape.
+        is_fit = type(data) is ndarray and data.dtype.kind in "bi" and data.size
+        return data if is_fit else None
     items = list(key)
     for at, item in enumerate(key):
         if not _is_basic((item,)):
@@ -105,7 +107,7 @@ def _picked(data: Array, key: Any) -> Array | None:
     if index is None:
         return None
     # `take` is several times quicker, but would first copy scattered data whole.
-    is_rows = type(index) is ndarray and index.dtype.kind == "i" and index.size
+    is_rows = type(index) is ndarray and index.dtype.kind == "i"
     if is_rows and data.ndim and data.flags.c_contiguous:
         part = data.take(index, 0)
     else:

@@ -31,6 +31,7 @@ class Launch:
         backend = backend_of(call.device)
         self.expected = Expected(op, outputs, backend, kernel.open_dtype)
         self.on_device = partial(backend.on, call.device)
+        self.promoted = call.inputs
         self.inputs, self.results = call.inputs, outputs  # as the kernel has them
         if op.accumulate:
             self.inputs = map_tensors(_widen, self.inputs)
@@ -78,8 +79,10 @@ class Launch:
 
     def _completed(self, run: Launcher) -> Launcher:
         """`run`, on the arguments as the kernel takes them."""
-        if self.inputs != self.given:
-            run = _casting(run, self.given, self.inputs)
+        # In two steps, so that an integer is rounded to a half type as on every path.
+        for before, after in (self.promoted, self.inputs), (self.given, self.promoted):
+            if before != after:
+                run = _casting(run, before, after)
         if self.kernel.host:
             run = _pinning(run, self.op, self.kernel)
         return self.on_device(run)

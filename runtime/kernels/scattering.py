@@ -147,19 +147,6 @@ def combined_at(
     xp: ArrayModule, x: Array, index: Array, value: Array, reduce: str
 ) -> Array:
     combine = {"amax": xp.maximum, "amin": xp.minimum, "multiply": xp.multiply}[reduce]
-    places, out = from_zero(xp, index, len(x)), x.copy()
-    if xp is np:
-        combine.at(out, places, value)
-        return out
-    # CuPy's `at` has no product, and loses NaN. So sort, and combine each run by doubling.
-    order = xp.argsort(places)
-    places, value, reach = places[order], value[order], 1
-    while reach < len(places):
-        joined = combine(value[:-reach], value[reach:])
-        value[reach:] = xp.where(
-            places[:-reach] == places[reach:], joined, value[reach:]
-        )
-        reach *= 2
-    ends = xp.searchsorted(places, places, "right") - 1
-    out[places] = combine(x[places], value[ends])
+    out = x.copy()
+    combine.at(out, from_zero(xp, index, len(x)), value)
     return out

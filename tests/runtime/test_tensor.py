@@ -295,3 +295,19 @@ def test_too_many_parts_are_refused_at_once(cut):
 @pytest.mark.parametrize("dtype", ["float64", np.float64, np.dtype("float64")])
 def test_to_takes_a_dtype_alone(dtype):
     assert ow.tensor([1]).to(dtype).dtype == "float64"
+
+
+@pytest.mark.parametrize("op", [ow.floor_divide, ow.atan2, ow.remainder, ow.divide])
+def test_an_integer_is_promoted_to_a_half_type_on_every_path(op):
+    x, y = ow.tensor([100_000, 2049], "int32"), ow.tensor([1000, 1], "float16")
+    expected = op(x.to(dtype="float16"), y).numpy()
+    np.testing.assert_array_equal(op(x, y).numpy(), expected)
+    np.testing.assert_array_equal(ow.jit(op)(x, y).numpy(), expected)
+
+
+def test_an_empty_mask_must_fit_too():
+    x, mask = ow.full([3], 1.0), ow.tensor([], "bool")
+    with pytest.raises(ow.IndexingError, match="does not match"):
+        x[mask]
+    with pytest.raises(ow.IndexingError, match="does not match"):
+        x[mask] = 0
