@@ -6,9 +6,10 @@ So are values, whose list holds the position of each one's meta.
 
 from __future__ import annotations
 
+import itertools
 import math
 import sys
-from collections import namedtuple
+from collections import defaultdict, namedtuple
 from collections.abc import Callable
 from typing import Any
 
@@ -19,7 +20,7 @@ from opwright.runtime.core.creation import tensor
 from opwright.runtime.core.dtypes import as_dtype
 from opwright.runtime.core.library import STANDARD, find_op
 from opwright.runtime.core.meta import TensorMeta
-from opwright.runtime.core.op import Op
+from opwright.runtime.core.op import Op, Values
 from opwright.runtime.core.sizes import Condition, Real, Size
 from opwright.runtime.core.tracing import map_tensors
 from opwright.runtime.core.trees import Branch, Structure
@@ -63,7 +64,7 @@ class _Table(dict[Any, int]):
         return self[key]
 
 
-def describe(program: Program) -> tuple[dict[str, Any], list[bytes]]:
+def describe(program: Program) -> tuple[dict[str, Any], list[memoryview]]:
     """Data for JSON, and the little-endian bytes of each constant."""
 
     def plain(item: Any) -> Any:
@@ -100,19 +101,25 @@ def describe(program: Program) -> tuple[dict[str, Any], list[bytes]]:
             raise ProgramError(f"a file cannot hold a {kind}; use a list or a tuple")
         return [kind, plain(structure.keys), list(map(tree, structure.children))]
 
-    def call(node: Node) -> list[Any]:
-        row = [
-            ops[node.op],
-            map_tensors(values.__getitem__, node.inputs),
-            attrs.add(attrs_key(node.attrs), node.attrs),
-            map_tensors(values.__getitem__, node.outputs),
-            sources[node.source],
-        ]
-        return [*row, wholes[node.origin[0]], node.origin[1]] if node.origin else row
+    def positions(tensors: Values) -> Values:
+        if list in map(type, tensors):
+            return map_tensors(position, tensors)
+        return tuple(map(position, tensors))
+
+    def call(node: Node) -> Values:
+        at = known_attrs.get(id(node.attrs))  # equal calls mostly share the one tuple
+        inputs = positions(node.inputs)
+        if at is None:
+            at = known_attrs[id(node.attrs)] = attrs.add(
+                attrs_key(node.attrs), node.attrs
+            )
+        row = ops[node.op], inputs, at, positions(node.outputs), sources[node.source]
+        return (*row, wholes[node.origin[0]], node.origin[1]) if node.origin else row
 
     unknowns = _Table(str)
     metas = _Table(lambda meta: [plain(meta.shape), meta.dtype.name, meta.device])
-    values = _Table(lambda value: metas[value.meta])
+    values = defaultdict[Any, int | None](itertools.count().__next__, {None: None})
+    position, known_attrs = values.__getitem__, dict[int, int]()
     ops = _Table(lambda op: [op.qualified_name, signature(op)])
     attrs, sources, wholes = _Table(plain), _Table(lambda each: each), _Table(call)
     description = {
@@ -134,13 +141,13 @@ def describe(program: Program) -> tuple[dict[str, Any], list[bytes]]:
         "attrs": attrs.rows,
         "sources": sources.rows,
         "ops": ops.rows,
-        "values": values.rows,
+        "values": [metas[value.meta] for value in values if value is not None],
         "metas": metas.rows,
     }
     if program.repeats:
         description["repeats"] = program.repeats
     arrays = [constant.numpy() for constant in program.constants.values()]
-    return description, [_little_endian(array).tobytes() for array in arrays]
+    return description, list(map(_bytes_of, arrays))
 
 
 def rebuild(description: dict[str, Any], data: bytes) -> Program:
@@ -290,6 +297,11 @@ def _condition(size: Any, relation: str) -> Condition:
 
 def _named_tuple(fields: list[str]) -> type:
     return namedtuple("Record", fields)
+
+
+def _bytes_of(array: Any) -> memoryview:
+    """With no copy, if it is in row-major order."""
+    return np.ravel(_little_endian(array)).view("uint8").data
 
 
 def _little_endian(array: Any) -> Any:

@@ -6,6 +6,9 @@ import hashlib
 import json
 import os
 import struct
+import threading
+from contextlib import suppress
+from typing import BinaryIO
 
 from opwright.runtime.core.errors import OpError
 from opwright.runtime.graph.collector import few_full_collections
@@ -18,20 +21,42 @@ MAGIC = b"OPWRIGHT"
 VERSION = 1
 # The magic, the version, the bytes of JSON and of constants, and the SHA-256 of both.
 _HEADER = struct.Struct("<8sIQQ32s")
+_OVERLAPPED = 2**20  # bytes, from which a second thread repays its start
 
 
 @few_full_collections
 def save(program: Program, path: str | os.PathLike[str]) -> None:
     """Replace the file at `path` at once, or leave it as it was."""
     description, constants = describe(program)
-    parts = [json.dumps(description, separators=(",", ":")).encode(), *constants]
+    text = json.dumps(description, separators=(",", ":"), check_circular=False)
+    parts = [memoryview(text.encode()), *constants]
+    with replacing(path) as [file]:
+        if sum(map(len, parts)) < _OVERLAPPED or not os.path.isfile(file.fileno()):
+            file.writelines([_header(parts), *parts])
+        else:
+            _write_while_summing(file, parts)
+
+
+def _write_while_summing(file: BinaryIO, parts: list[memoryview]) -> None:
+    """The checksum takes as long as the disk does, so another thread finds it."""
+    found: list[bytes] = []
+    helper = threading.Thread(target=lambda: found.append(_header(parts)))
+    with suppress(RuntimeError):  # at exit, Python may start no thread
+        helper.start()
+    file.writelines([bytes(_HEADER.size), *parts])
+    file.seek(0)
+    os.fsync(file.fileno())
+    if helper.is_alive():
+        helper.join()
+    file.write(found[0] if found else _header(parts))
+
+
+def _header(parts: list[memoryview]) -> bytes:
     digest = hashlib.sha256()
     for part in parts:
         digest.update(part)
-    sizes = len(parts[0]), sum(map(len, constants))
-    with replacing(path) as [file]:
-        file.write(_HEADER.pack(MAGIC, VERSION, *sizes, digest.digest()))
-        file.writelines(parts)
+    sizes = len(parts[0]), sum(map(len, parts[1:]))
+    return _HEADER.pack(MAGIC, VERSION, *sizes, digest.digest())
 
 
 @few_full_collections

@@ -8,6 +8,7 @@ import random
 import runpy
 import struct
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -218,3 +219,17 @@ def test_a_failed_save_leaves_the_old_file(path, monkeypatch):
     with pytest.raises(OSError, match="no space"):
         ow.capture(ow.tanh, M([])).save(path)
     assert path.read_bytes() == before and os.listdir(path.parent) == [path.name]
+
+
+def test_large_constants_give_the_same_file_on_disk_and_through_a_pipe(tmp_path):
+    weights = np.random.default_rng(0).random((700, 400), "float32")
+    turned = ow.asarray(weights).T
+    program = ow.capture(lambda x: x @ turned, ow.TensorMeta((1, 400)))
+    program.save(tmp_path / "file")
+    os.mkfifo(tmp_path / "pipe")
+    with ThreadPoolExecutor(1) as reader:
+        piped = reader.submit((tmp_path / "pipe").read_bytes)
+        program.save(tmp_path / "pipe")
+    assert piped.result() == (tmp_path / "file").read_bytes()
+    found = ow.load(tmp_path / "file")(np.eye(1, 400, dtype="float32"))
+    assert np.array_equal(found.numpy()[0], weights[:, 0])
