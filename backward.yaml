@@ -781,6 +781,18 @@
 
 # --- Indexing ---
 
+- backward_op: masked_select_grad
+  forward: masked_select
+  args: (Tensor x, Tensor mask, Tensor out_grad)
+  formula:
+    sizes: rules.common_shape([x, mask])
+    chosen: cast(flatten(expand(mask, sizes), 0, -1), int64)
+    x_grad: reshape(index_get(concat([rules.zeros((1,), out_grad), out_grad]), [cumsum(chosen, 0) * chosen]), sizes)
+  accumulate: true
+  kernel:
+    expr: kernels.put_back(xp, x.shape, mask, out_grad)
+    fresh: true
+
 - backward_op: index_get_grad
   forward: index_get
   formula:

@@ -4418,6 +4418,7 @@
     expr: kernels.kept(xp, x, mask) if is_even else kernels.kept(xp, xp.broadcast_to(x, sizes), xp.broadcast_to(mask, sizes))
   no_gradient: mask
   reference: np.extract(*np.broadcast_arrays(mask, x))
+  backward: masked_select_grad
 
 - op: scatter_reduce
   doc: >-

@@ -3167,6 +3167,40 @@ def _fill_pullback(
     return (_input_grad,)
 
 
+def masked_select_wiring(
+    _parents: Parents,
+    x: Value,
+    mask: Value,
+    out: Value,
+    _attrs: Values,
+) -> Node:
+    """Saves `x`, `mask` for `masked_select_grad`."""
+    _meta = out._meta
+    x = _rt.keep(x)
+    mask = _rt.keep(mask)
+    return Node(
+        _defs.masked_select,
+        _masked_select_pullback.run,
+        _parents,
+        (x, mask),
+        (),
+        (),
+        _meta,
+    )
+
+
+@_rt.Stageable
+def _masked_select_pullback(
+    _node: Node,
+    _needs: Parents,
+    _grad: Value,
+    _results: Values,
+) -> Value:
+    x, mask = _node.saved
+    _input_grad = _backward_ops.masked_select_grad(x, mask, _grad)
+    return _input_grad, None
+
+
 def scatter_reduce_wiring(
     _parents: Parents,
     x: Value,

@@ -5070,6 +5070,7 @@ masked_select = Op(
     dtype=_inference.MaskedSelectDtype,
     has_formula=True,
     helpers=("opwright.runtime.rules.rearranging",),
+    backward="masked_select_grad",
 )
 
 scatter_reduce = Op(

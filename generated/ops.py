@@ -6940,9 +6940,6 @@ def masked_select(x: Operand, mask: Operand) -> Tensor:
     if not isinstance(x, Tensor) or not isinstance(mask, Tensor):
         x, mask = _pair(_defs.masked_select, x, mask)
     try:
-        if x._node:
-            if _recording():
-                raise LookupError
         _kernel, _meta, _attrs = _defs.masked_select.shortcuts[x._key, mask._key]
         _data = _kernel(x._data, mask._data)
     except Exception:
@@ -6951,6 +6948,15 @@ def masked_select(x: Operand, mask: Operand) -> Tensor:
         _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
+        if x._node:
+            if _recording() and _meta.inexact:
+                _out._node = _defs.masked_select.wiring(
+                    (x._node, None),
+                    x,
+                    mask,
+                    _out,
+                    _attrs,
+                )
         return _out
     return _call(_defs.masked_select, x, mask)
 

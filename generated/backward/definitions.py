@@ -2236,6 +2236,32 @@ unstack_grad = Op(
     targets=(0,),
 )
 
+masked_select_grad = Op(
+    _here,
+    "masked_select_grad",
+    doc="The gradient of `masked_select`.",
+    spec_file="backward.yaml",
+    inputs=(Input("x"), Input("mask"), Input("out_grad")),
+    outputs=(Output("x_grad"),),
+    kernels=(
+        Kernel(
+            "masked_select_grad",
+            stage=_kernels.masked_select_grad_kernel,
+            fresh=True,
+            helpers=("opwright.runtime.kernels.scattering",),
+        ),
+    ),
+    shape=_inference.MaskedSelectGradShape,
+    dtype=_inference.MaskedSelectGradDtype,
+    has_formula=True,
+    helpers=("opwright.runtime.rules.numbers", "opwright.runtime.rules.rearranging"),
+    forward="masked_select",
+    gradient_of=("x",),
+    sources=(("input", 0), ("input", 1), ("grad", 0)),
+    targets=(0,),
+    accumulate=True,
+)
+
 index_get_grad = Op(
     _here,
     "index_get_grad",

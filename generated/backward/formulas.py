@@ -42,6 +42,7 @@ from opwright.runtime.rules.pointwise_elementary import cosine_of as _rules_cosi
 from opwright.runtime.rules.pointwise_elementary import (
     one_minus_square as _rules_one_minus_square,
 )
+from opwright.runtime.rules.rearranging import common_shape as _rules_common_shape
 from opwright.runtime.rules.reductions import last as _rules_last
 from opwright.runtime.rules.reductions import shared_by_ties as _rules_shared_by_ties
 from opwright.runtime.rules.resampling import resized_back as _rules_resized_back
@@ -952,6 +953,20 @@ def roll_grad_formula(x: Value, out_grad: Value, shifts: Value, axis: Value) -> 
 
 def unstack_grad_formula(out_grad: Value, axis: Value) -> Value:
     return _ops.stack(out_grad, axis)
+
+
+def masked_select_grad_formula(x: Value, mask: Value, out_grad: Value) -> Value:
+    sizes = _rules_common_shape([x, mask])
+    chosen = _ops.cast(
+        _ops.flatten(_ops.expand(mask, sizes), 0, -1), _rt.as_dtype("int64")
+    )
+    return _ops.reshape(
+        _ops.index_get(
+            _ops.concat([_rules_zeros((1,), out_grad), out_grad]),
+            [_ops.cumsum(chosen, 0) * chosen],
+        ),
+        sizes,
+    )
 
 
 def index_get_grad_formula(x: Value, indices: Value, out_grad: Value) -> Value:

@@ -746,6 +746,12 @@ UnstackGradShape = AddGradShape
 UnstackGradDtype = AddGradDtype
 
 
+MaskedSelectGradShape = AddGradShape
+
+
+MaskedSelectGradDtype = AddGradDtype
+
+
 IndexGetGradShape = AddGradShape
 
 

@@ -10,6 +10,21 @@ from __future__ import annotations
 from opwright.runtime.support import Staged, Value
 
 
+def masked_select_grad_kernel(
+    xp: Value,
+    x: Value,
+    mask: Value,
+    out_grad: Value,
+    x_grad: Value,
+) -> Staged:
+    from opwright.runtime.kernels.scattering import put_back as _kernels_put_back
+
+    def _run(x: Value, mask: Value, out_grad: Value) -> Value:
+        return _kernels_put_back(xp, x.shape, mask, out_grad)
+
+    return _run
+
+
 def index_select_grad_kernel(
     xp: Value,
     x: Value,

@@ -1499,6 +1499,19 @@ def unstack_grad_lazy(_graph: _rt.Graph, out_grad: Value, axis: Value) -> Value:
     return _graph.call(_defs.unstack_grad, _key, (out_grad,), (axis,))
 
 
+def masked_select_grad_lazy(
+    _graph: _rt.Graph,
+    x: Value,
+    mask: Value,
+    out_grad: Value,
+) -> Value:
+    try:
+        _key = (_defs.masked_select_grad, x._meta, mask._meta, out_grad._meta)
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.masked_select_grad, _key, (x, mask, out_grad), ())
+
+
 def index_get_grad_lazy(
     _graph: _rt.Graph,
     x: Value,

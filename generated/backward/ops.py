@@ -140,6 +140,7 @@ __all__ = [
     "diag_embed_grad",
     "roll_grad",
     "unstack_grad",
+    "masked_select_grad",
     "index_get_grad",
     "index_set_grad",
     "index_select_grad",
@@ -2693,6 +2694,34 @@ def unstack_grad(out_grad: Sequence[Operand], axis: int) -> Tensor:
         _out._node = _out._storage = _out._view = None
         return _out
     return _call(_defs.unstack_grad, out_grad, axis)
+
+
+def masked_select_grad(x: Operand, mask: Operand, out_grad: Operand) -> Tensor:
+    """The gradient of `masked_select`."""
+    if (
+        not isinstance(x, Tensor)
+        or not isinstance(mask, Tensor)
+        or not isinstance(out_grad, Tensor)
+    ):
+        x, mask, out_grad = _operands(_defs.masked_select_grad, x, mask, out_grad)
+    try:
+        if x._node or mask._node or out_grad._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.masked_select_grad.shortcuts[
+            x._key,
+            mask._key,
+            out_grad._key,
+        ]
+        _data = _kernel(x._data, mask._data, out_grad._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = Tensor()
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.masked_select_grad, x, mask, out_grad)
 
 
 def index_get_grad(x: Operand, indices: Sequence[Operand], out_grad: Operand) -> Tensor:

@@ -1070,6 +1070,17 @@ class UnstackGradKernel(Protocol):
         """A kernel for `unstack_grad`."""
 
 
+class MaskedSelectGradKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        mask: Array,
+        out_grad: Array,
+    ) -> Array:
+        """A kernel for `masked_select_grad`."""
+
+
 class IndexGetGradKernel(Protocol):
     def __call__(
         self,

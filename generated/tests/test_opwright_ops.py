@@ -1475,6 +1475,10 @@ def test_masked_select() -> None:
     assert_verified("masked_select")
 
 
+def test_masked_select_grad() -> None:
+    assert_verified("masked_select_grad")
+
+
 def test_scatter_reduce() -> None:
     assert_verified("scatter_reduce")
 

@@ -193,6 +193,8 @@ def _updated(op: Op, inputs: Values, attrs: Values, outputs: Values) -> Values:
         target: Tensor | None = inputs[op.arguments.index(source)]
         if target is not None and results[name] is not None:
             if is_due:
-                write(target, results[name].detach(), op.qualified_name)
+                new = results[name]
+                is_bare = new._key and not new._node
+                write(target, new if is_bare else new.detach(), op.qualified_name)
             results[name] = target
     return tuple(results.values())

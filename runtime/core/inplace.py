@@ -22,6 +22,7 @@ from opwright.runtime.core.meta import TensorMeta
 from opwright.runtime.core.op import Op
 from opwright.runtime.core.operands import pair
 from opwright.runtime.core.shapes import same_shape
+from opwright.runtime.core.staging import under_way
 from opwright.runtime.core.storage import alias, mark_written
 from opwright.runtime.core.tape import Node, leaf_of, recording
 from opwright.runtime.core.tensor import TensorBase
@@ -57,6 +58,9 @@ def stored(op: Op, target: Tensor, data: Array) -> Tensor:
 
 def overwrite(op: Op, *arguments: Any) -> Result:  # type: ignore[type-var]
     """Apply `op`, and store each result in the input that its spec pairs it with."""
+    if op.name == op.inplace_name and (targets_now := _stepped(op, arguments)):
+        stepped: Result = op.visible(targets_now)
+        return stepped
     writer, places = op.inplace_name, _destinations(op)
     remembered = _is_remembered(arguments)
     if op.elementwise and not remembered and _stored_directly(op, arguments):
@@ -99,6 +103,29 @@ def overwrite(op: Op, *arguments: Any) -> Result:  # type: ignore[type-var]
 def _destinations(op: Op) -> dict[str, int]:
     """For each output, the argument that takes it."""
     return {output: op.arguments.index(source) for source, output in op.inplace}
+
+
+def _stepped(op: Op, arguments: tuple[Any, ...]) -> tuple[Any, ...]:
+    """The outputs of a planned call that only stores each as it is, or else nothing."""
+    read, places, targets = op.reader, _destinations(op), []
+    try:
+        runner: Any = op.plans[read.key(*arguments)].direct
+        for out, meta in zip(op.outputs, runner.outputs, strict=True):
+            targets.append(target := arguments[places[out.name]])
+            if target is not meta and not (target._meta is meta and is_plain(target)):
+                return ()
+    except (AttributeError, KeyError, TypeError):
+        return ()
+    if op.random or under_way or (read.is_tracked(*arguments) and recording()):
+        return ()
+    try:
+        results = runner.arrays(read.arrays(*arguments))
+    except Exception:
+        return ()  # the long way says what is wrong
+    for at, data in enumerate(results):
+        if data is not None:
+            stored(op, targets[at], data)
+    return tuple(targets)
 
 
 def _stored_directly(op: Op, arguments: tuple[Any, ...]) -> bool:

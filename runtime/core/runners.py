@@ -73,6 +73,12 @@ class Runner:
             return (self.wrap(results, metas[0]),)
         return tuple(map(self.wrap, results, metas))
 
+    def arrays(self, arguments: list[Any]) -> Any:
+        """As `launch`, but with bare arrays for results, and errors as they come."""
+        replay = self.replay
+        results = replay(*arguments) if replay else quiet().run(self.run, *arguments)
+        return (results,) if len(self.outputs) == 1 else results
+
     def warm(self, is_pure: Callable[[], bool] = lambda: True) -> None:
         """Start to count calls, on small inputs. Purity is asked once they are many."""
         if repaid_after and not self.replay:

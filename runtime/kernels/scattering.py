@@ -66,6 +66,19 @@ def added(xp: ArrayModule, x: Array, indices: Sequence[Array], value: Array) -> 
     return out.astype(x.dtype, copy=False)
 
 
+def put_back(xp: ArrayModule, shape: Shape, mask: Array, values: Array) -> Array:
+    """Zeros of that shape, plus `values` where `mask` holds. The two broadcast."""
+    if mask.shape != shape:
+        mask = xp.broadcast_to(mask, np.broadcast_shapes(shape, mask.shape))
+    out = xp.zeros(mask.shape, values.dtype)
+    out.reshape(-1)[mask.ravel().nonzero()[0]] = values
+    if mask.shape == shape:
+        return out
+    padded = (1,) * (mask.ndim - len(shape)) + shape
+    axes = tuple([at for at, size in enumerate(padded) if size == 1])
+    return out.sum(axes, keepdims=True).reshape(shape)
+
+
 def _is_quick(xp: ArrayModule, index: Array, width: int) -> bool:
     return xp is np and index.dtype.kind == "i" and index.size * width < _FEW
 

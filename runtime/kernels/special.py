@@ -5,8 +5,10 @@ from __future__ import annotations
 import math
 from typing import Any
 
+import numpy as np
+
 from opwright.runtime.core.backends import Array, ArrayModule
-from opwright.runtime.kernels.validity import is_surely_finite
+from opwright.runtime.kernels.validity import is_all, is_surely_finite
 
 _FAR = 1e9  # from here on, SciPy's zeta function sums no series
 _LOW_ORDER = 12  # up to which a zeta that underflows means a result below 1e-290
@@ -39,10 +41,13 @@ def digamma_derivative(xp: ArrayModule, xsp: Any, x: Array, n: int) -> Array:
     # From a negative t, zeta would step up to zero one term at a time. Those terms
     # are instead the difference of two sums over positive numbers.
     negative = t < 0
-    start = xp.where(negative, t - xp.floor(t), t)
-    first = zeta(order, xp.where(negative, xp.ceil(t) - t, _FAR))
-    beyond = zeta(order, xp.where(negative, 1 - t, _FAR))
-    total = zeta(order, start) + sign * (first - beyond)
+    if xp is np and is_all(~negative):
+        total = zeta(order, t)
+    else:
+        start = xp.where(negative, t - xp.floor(t), t)
+        first = zeta(order, xp.where(negative, xp.ceil(t) - t, _FAR))
+        beyond = zeta(order, xp.where(negative, 1 - t, _FAR))
+        total = zeta(order, start) + sign * (first - beyond)
     out = total * (sign * math.factorial(n))
     if n > _LOW_ORDER and (is_faint := (t > 0) & (total < 1e-300)).any():
         # Its terms, dealt into this many sums, are large enough not to underflow.

@@ -97,6 +97,10 @@ EXPRESSIONS = [
     "x.base.ravel()[:1] + 1",
     "stored(x[0], (x.real > 0).astype(int), x)",
     "added((x[0].real * 9).astype(int), [0, 1], 0.5)",
+    "np.ldexp(*np.frexp(x.real * 3)) + np.frexp(x.real)[1]",
+    "np.round(x.real).argmax(1) + np.sqrt(x.real).argmin(1)",
+    "np.log(x.real + 1.5).argmax(0, keepdims=True) + (x.real > 0).argmin(0)",
+    "(x.real * 2).astype('i1').argmin(keepdims=True) + x.real.argmax()",
     "doubled_apart(x)",
     "cleared_row(x.real)",
     "peeked(x.real)",
@@ -136,6 +140,7 @@ def test_a_replay_gives_the_bits_of_numpy_or_nothing(expression):
         "np.where(x > 0, x, 0.1)[[0, 1]]",
         "added(x, [0, 0], x[:2])",
         "np.concatenate([x, x], 1)",
+        "np.frexp(x)[1].argmax(1) + x.argmin()",
     ],
 )
 def test_ordinary_expressions_are_replayed(expression):
