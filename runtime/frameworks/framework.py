@@ -46,6 +46,7 @@ class Setting(NamedTuple):
 class Plan(NamedTuple):
     native: Native
     program: Program
+    is_plain: bool  # as its `Source` says
 
 
 class Framework:
@@ -235,7 +236,7 @@ class Framework:
             if (plan := self._plans.get(key)) is None:
                 with captured_by(None):
                     program = capture(function, *unflatten_tree(structure, examples))
-                    plan = self._plan(program, setting, tracked, bool(symbols.values))
+                    plan = self.planned(program, setting, tracked, bool(symbols.values))
                 _remember(self._plans, key, plan)
             return plan
 
@@ -253,7 +254,7 @@ class Framework:
         symbols = Symbols(self.symbol)
         return attempt(False, False), tensors, {}
 
-    def _plan(
+    def planned(
         self, program: Program, setting: Setting, tracked: bool, takes_sizes: bool
     ) -> Plan:
         def written(tracked: bool) -> Source:
@@ -264,7 +265,7 @@ class Framework:
         if not takes_sizes:
             native = self.finish(native, source)
         if not source.declares or takes_sizes:
-            return Plan(native, source.program)
+            return Plan(native, source.program, source.is_plain)
         untracked: list[Native] = []
 
         def either(*tensors: Any) -> Any:
@@ -276,7 +277,7 @@ class Framework:
                     untracked.append(written(False).function(False))
             return untracked[0](*tensors)
 
-        return Plan(either, source.program)
+        return Plan(either, source.program, source.is_plain)
 
 
 class Entries(dict[str, Native]):
