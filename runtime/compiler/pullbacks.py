@@ -12,11 +12,11 @@ from opwright.runtime.compiler.flat import LAYOUTS_KEPT, Flat
 from opwright.runtime.compiler.gradients import Differentiable
 from opwright.runtime.compiler.rows import FUNCTIONS_KEPT, compiled, modelled, resized
 from opwright.runtime.compiler.shortening import Rows
-from opwright.runtime.core.backprop import conform
 from opwright.runtime.core.formulas import metas_of
 from opwright.runtime.core.memo import remember
 from opwright.runtime.core.meta import TensorMeta
 from opwright.runtime.core.op import Op, Values
+from opwright.runtime.core.pullbacks import pulled
 from opwright.runtime.core.tape import Bundle, Node, Pullback, lease
 from opwright.runtime.core.tracing import flatten, map_tensors
 from opwright.runtime.graph.program import Program
@@ -125,15 +125,8 @@ class Declared:
     def _pulled(self, usual: Pullback, positions: Any, *state: Values) -> Values:
         """`metas` has that of each gradient that is needed, or True for a list of them."""
         saved, results, attrs, [own], metas, seeds = state
-        wanted = tuple([Node(None, None, ()) if each else None for each in metas])
-        pairs = zip(positions or (), seeds, strict=False)
-        arrived = seeds[0] if positions is None else Bundle(pairs)
-        twin = Node(self.op, None, wanted, saved, results, attrs, own)
-        return tuple(map(_fitted, usual(twin, wanted, arrived, results), metas))
-
-
-def _fitted(grad: Any, meta: Any) -> Any:
-    """Undoing a broadcast is a sum, which joins the kernel."""
-    if grad is None or meta is None:
-        return None
-    return grad if meta is True else conform(grad, meta)
+        wanted = tuple(
+            [m and Node(None, None, (), meta=None if m is True else m) for m in metas]
+        )
+        twin = Node(self.op, usual, wanted, saved, results, attrs, own)
+        return pulled(twin, positions, seeds)

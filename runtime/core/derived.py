@@ -7,20 +7,29 @@ any other kind of pass, that node records the ops after all. No caller can tell 
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from operator import attrgetter
-from typing import TYPE_CHECKING, Any, Final, NamedTuple, TypeAlias, cast
+from typing import TYPE_CHECKING, Any, Final, cast
 
-from opwright.runtime.core.backprop import propagate, released
-from opwright.runtime.core.capturing import captured_by, capturing
+from opwright.runtime.core.backprop import released
+from opwright.runtime.core.capturing import captured_by
 from opwright.runtime.core.errors import OpError
-from opwright.runtime.core.formulas import gated, metas_of, run_formula
+from opwright.runtime.core.formulas import metas_of, run_formula
 from opwright.runtime.core.inference import Resolved
 from opwright.runtime.core.library import std
 from opwright.runtime.core.op import Op, Values
+from opwright.runtime.core.recorded import (
+    Seeds,
+    Subgraph,
+    below,
+    gated,
+    passed_on,
+    roots_of,
+    run_recorded,
+)
 from opwright.runtime.core.runners import Runner
-from opwright.runtime.core.staging import STAGED_AFTER, Staging, stage
-from opwright.runtime.core.storage import alias, storage_of, tick, wrap
+from opwright.runtime.core.staging import STAGED_AFTER, Staging, is_observed, stage
+from opwright.runtime.core.storage import alias, tick, wrap
 from opwright.runtime.core.tape import (
     Bundle,
     Composite,
@@ -29,51 +38,15 @@ from opwright.runtime.core.tape import (
     Parents,
     attach,
     grad_mode,
-    lease,
-    recording,
     zeros,
 )
-from opwright.runtime.core.tensor import TensorBase
 from opwright.runtime.core.tracing import Trace, ambient, arranged, flatten
 
 if TYPE_CHECKING:
     from opwright.generated.tensor import Tensor
 
-Position: TypeAlias = "tuple[int, int]"  # of a tensor among the outputs
-Seeds: TypeAlias = "dict[Position, Tensor]"  # the gradients that have reached them
-
 _RESTING: Final = 256  # calls that go op by op, after one whose staging was in vain
 _by_order = attrgetter("order")
-
-
-def run_recorded(op: Op, inputs: Values, call: Resolved) -> Values:
-    """The outputs, with a node for each op in the formula.
-
-    Those keep the values that they save, whatever is written to an input or an output.
-    """
-    start = tick()
-    outputs = run_formula(op, inputs, call)
-    if op.view:
-        return outputs
-    tensors = flatten(outputs)
-    exposed = set(map(storage_of, flatten(inputs) + tensors))
-
-    def kept(saved: Any) -> Any:
-        if type(saved) is list:
-            return list(map(kept, saved))
-        if isinstance(saved, TensorBase) and saved._storage in exposed:
-            return lease(saved)  # type: ignore[arg-type]
-        return saved
-
-    for node in _below([out._node for out in tensors], start):
-        if node.saved or node.results:
-            node.saved = tuple(map(kept, node.saved))
-            node.results = tuple(map(kept, node.results))
-    for out in tensors:
-        out._view = None  # a later write must not reach back into the formula
-        if out._node:  # nor may one output depend on another
-            out._node = Node(None, _passed_on, (out._node,), meta=out._meta)
-    return outputs
 
 
 class _Redrawn(Trace):
@@ -85,21 +58,6 @@ class _Redrawn(Trace):
 
     def apply(self, op: Op, inputs: Values, attrs: Values) -> Values:
         return tuple(next(self.draws))
-
-
-class _Graph(NamedTuple):
-    """The nodes of one call, from those of its outputs to a gate for each input."""
-
-    roots: dict[Position, Node]
-    gates: Parents
-
-    def pull_back(
-        self, needs: Parents, seeds: Seeds, retain: bool, again: bool
-    ) -> Values:
-        gates = [need and gate for need, gate in zip(needs, self.gates, strict=False)]
-        pending = {self.roots[at]: grad for at, grad in seeds.items()}
-        found = propagate(pending, set(filter(None, gates)), retain, again)
-        return tuple([std.assign(found[g]) if g in found else None for g in gates])
 
 
 class Derived:
@@ -147,7 +105,7 @@ class Derived:
             count = len(self.op.outputs)
             copies += [each._data for each in outputs[count:]]
             outputs = outputs[:count]
-        node = _Call(None, _passed_on, parents)
+        node = _Call(None, passed_on, parents)
         node.derived, node.arrays, node.graph, node.spent = self, copies, None, None
         attach(self.op, node, outputs)
         for at in self.constants:
@@ -167,7 +125,7 @@ class Derived:
 
         runner, is_pure = stage(self.op, formula, self.metas)
         if is_pure:
-            self.freed = _always_freed(list(_roots(results).values()), leaves)
+            self.freed = _always_freed(list(roots_of(results).values()), leaves)
             self.constants = [n for n, t in enumerate(flatten(results)) if not t._node]
             self.forward = runner
 
@@ -178,12 +136,9 @@ class Derived:
         kept = flatten(self.metas + self.draws)
 
         def gradient(*variables: Tensor) -> Values:
-            inputs, draws = (
-                variables[: len(parents)],
-                variables[len(parents) : len(kept)],
-            )
+            inputs = variables[: len(parents)]
             staging = cast(Staging, ambient.get())
-            staging.redrawn = self.redrawn(draws)
+            staging.redrawn = self.redrawn(variables[len(parents) : len(kept)])
             graph = self.graph(inputs, self._leaves(parents), run_formula)
             staging.redrawn = None
             arrived = dict(zip(seeds, variables[len(kept) :], strict=True))
@@ -195,11 +150,11 @@ class Derived:
     def redrawn(self, draws: Sequence[Tensor]) -> Trace:
         return _Redrawn(arranged(draws, self.draws))
 
-    def graph(self, tensors: Sequence[Tensor], parents: Parents, run: Any) -> _Graph:
+    def graph(self, tensors: Sequence[Tensor], parents: Parents, run: Any) -> Subgraph:
         with grad_mode(True), captured_by(None):
             inputs = gated(self._inputs(tensors, parents))
             outputs = run(self.op, inputs, self.call)
-        return _Graph(_roots(outputs), tuple([t._node for t in flatten(inputs)]))
+        return Subgraph(roots_of(outputs), tuple([t._node for t in flatten(inputs)]))
 
     def _inputs(self, tensors: Sequence[Tensor], nodes: Parents) -> Values:
         """The formula's inputs, from one list of their tensors and one of their nodes."""
@@ -219,7 +174,7 @@ class _Call(Composite):
     __slots__ = ("arrays", "derived", "graph", "spent")
     derived: Derived
     arrays: list[Any]  # copies of the inputs, and of the draws
-    graph: _Graph | None
+    graph: Subgraph | None
     spent: tuple[Parents, Values] | None  # of a staged pass that did not retain
 
     def pull_back(self, needs: Parents, grad: Any, retain: bool, again: bool) -> Values:
@@ -227,7 +182,7 @@ class _Call(Composite):
         if graph := self.graph:
             if any(needs[len(graph.gates) :]):  # this pass has seen the graph
                 return (*[None] * len(graph.gates), *map(seeds.get, graph.roots))
-        elif not (self.spent or again or recording() or capturing() or ambient.get()):
+        elif not (self.spent or again or is_observed()):
             if grads := self._staged(needs, seeds, retain):
                 return grads
         return (graph or self.unfold()).pull_back(needs, seeds, retain, again)
@@ -252,7 +207,7 @@ class _Call(Composite):
                 self.spent = needs, tuple(seeds)
         return grads
 
-    def unfold(self) -> _Graph:
+    def unfold(self) -> Subgraph:
         """Record the ops of the formula, as if that had been done in the call."""
         derived, start = self.derived, tick()
         derived.wait = _RESTING
@@ -260,11 +215,11 @@ class _Call(Composite):
         count = len(flatten(derived.metas))
         with derived.redrawn(tensors[count:]).as_ambient():
             graph = derived.graph(tensors[:count], self.parents[:count], run_recorded)
-            for node in _below(graph.roots.values(), start):
+            for node in below(graph.roots.values(), start):
                 if type(node) is _Call:
                     node.unfold()
             # They take the place in time that is just before this node's.
-            nodes = sorted(_below(graph.roots.values(), start), key=_by_order)
+            nodes = sorted(below(graph.roots.values(), start), key=_by_order)
             for at, node in enumerate(nodes):
                 node.order = self.order - (len(nodes) - at) / (len(nodes) + 1)
             if self.spent:
@@ -273,16 +228,12 @@ class _Call(Composite):
         self.parents = (*self.parents[:count], *graph.roots.values())
         return graph
 
-    def _spend(self, graph: _Graph, needs: Parents, positions: Values) -> None:
+    def _spend(self, graph: Subgraph, needs: Parents, positions: Values) -> None:
         """Free what the staged pass would have freed."""
         with grad_mode(False), captured_by(None):
             metas: Any = {at: graph.roots[at].meta for at in positions}
             seeds = {at: zeros(meta) for at, meta in metas.items()}
             graph.pull_back(needs, seeds, False, False)
-
-
-def _passed_on(node: Node, needs: Parents, grad: Tensor, results: Values) -> Values:
-    return (grad,)
 
 
 def _are_apart(inputs: Values) -> bool:
@@ -291,30 +242,10 @@ def _are_apart(inputs: Values) -> bool:
     return len(set(held)) == len(held)
 
 
-def _roots(outputs: Sequence[Any]) -> dict[Position, Node]:
-    return {
-        (index, at): out._node
-        for index, value in enumerate(outputs)
-        for at, out in enumerate(value if type(value) is list else [value])
-        if out is not None and out._node
-    }
-
-
-def _below(roots: Iterable[Node | None], since: float = 0) -> set[Node]:
-    """The nodes made since that time that a gradient reaches from `roots`, and those."""
-    seen, stack = set(), list(roots)
-    while stack:
-        node = stack.pop()
-        if node is not None and node.order > since and node not in seen:
-            seen.add(node)
-            stack += node.parents
-    return seen
-
-
 def _always_freed(roots: list[Node], leaves: Parents) -> Op | None:
     """The last op that saved data, if every pass has to go through it."""
-    savers = [node for node in _below(roots) if node.saved or node.results]
+    savers = [node for node in below(roots) if node.saved or node.results]
     last = max(savers, key=_by_order, default=None)
-    if last and all([last in _below([root]) for root in roots]):
-        return last.op if _below([last]).issuperset(filter(None, leaves)) else None
+    if last and all([last in below([root]) for root in roots]):
+        return last.op if below([last]).issuperset(filter(None, leaves)) else None
     return None

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from typing import Any
 
-from opwright.runtime.core.derived import Derived, run_recorded
+from opwright.runtime.core.derived import Derived
 from opwright.runtime.core.errors import OpError
 from opwright.runtime.core.formulas import metas_of, run_unrecorded
 from opwright.runtime.core.keys import exact
 from opwright.runtime.core.memo import remember
 from opwright.runtime.core.op import Op, Values
 from opwright.runtime.core.plans import Plan
+from opwright.runtime.core.recorded import run_recorded
 from opwright.runtime.core.staging import STAGED_AFTER, stage
 from opwright.runtime.core.tape import parents_of, record_call, recording
 from opwright.runtime.core.tracing import flatten

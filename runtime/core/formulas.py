@@ -13,12 +13,11 @@ from opwright.runtime.core.library import std
 from opwright.runtime.core.op import Op, Values
 from opwright.runtime.core.sizes import names_in
 from opwright.runtime.core.storage import alias
-from opwright.runtime.core.tape import Node, Parents, reset_recording, set_recording
+from opwright.runtime.core.tape import reset_recording, set_recording
 from opwright.runtime.core.tensor import TensorBase
 from opwright.runtime.core.tracing import (
     Trace,
     Traced,
-    arranged,
     flatten,
     is_followed,
     map_tensors,
@@ -63,27 +62,6 @@ def run_unrecorded(op: Op, inputs: Values, call: Resolved) -> Values:
     for out in flatten(outputs):
         out._view = None  # a later write must not reach back into the formula
     return outputs
-
-
-def _copied(node: Node, needs: Parents, grad: Tensor, results: Values) -> Values:
-    return (std.assign(grad),)
-
-
-def gated(inputs: Values) -> Values:
-    """The inputs, each behind a node that adds up what one formula sends back to it.
-
-    A staged backward pass gives such sums too, so both round alike.
-    """
-
-    def gate(tensor: Tensor) -> Tensor:
-        if tensor._node:
-            tensor = alias(tensor)
-            tensor._node = Node(None, _copied, (tensor._node,), meta=tensor._meta)
-        return tensor
-
-    # Newer nodes run first, and the first input's must.
-    gates = list(map(gate, reversed(flatten(inputs))))
-    return arranged(gates[::-1], inputs)
 
 
 def infer(op: Op, inputs: Values, attrs: Values) -> Values:

@@ -5,7 +5,6 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any, Final, NamedTuple
 
 from opwright.runtime.core.backprop import conform
-from opwright.runtime.core.capturing import capturing
 from opwright.runtime.core.errors import OpError
 from opwright.runtime.core.keys import exact
 from opwright.runtime.core.library import listeners
@@ -13,11 +12,11 @@ from opwright.runtime.core.memo import remember
 from opwright.runtime.core.op import Values
 from opwright.runtime.core.plans import PLANS_KEPT
 from opwright.runtime.core.runners import Runner, is_small
-from opwright.runtime.core.staging import STAGED_AFTER, stage
-from opwright.runtime.core.storage import storage_of, watches
-from opwright.runtime.core.tape import Bundle, Node, Parents, Pullback, recording
+from opwright.runtime.core.staging import STAGED_AFTER, is_observed, stage
+from opwright.runtime.core.storage import storage_of
+from opwright.runtime.core.tape import Bundle, Node, Parents, Pullback
 from opwright.runtime.core.tensor import TensorBase
-from opwright.runtime.core.tracing import ambient, arranged, flatten, map_tensors
+from opwright.runtime.core.tracing import arranged, flatten, map_tensors
 
 if TYPE_CHECKING:
     from opwright.generated.tensor import Tensor
@@ -46,7 +45,7 @@ class Stageable:
         self.run: Pullback = self._pull_back
 
     def _pull_back(self, node: Node, needs: Parents, grad: Any, results: Values) -> Any:
-        if recording() or capturing() or ambient.get() or watches:
+        if is_observed():
             return self.plain(node, needs, grad, results)
         arrays: list[Any] = []
         key = _key(node, needs, (*node.saved, *results, grad), arrays)
@@ -70,9 +69,9 @@ class Stageable:
     def _stage(
         self, node: Node, needs: Parents, grad: Any, results: Values
     ) -> _Staged | None:
-        op, is_bundle = node.op, type(grad) is Bundle
+        op, positions = node.op, tuple(grad) if type(grad) is Bundle else None
         assert op and op.backward
-        held = node.saved, results, tuple(grad.values() if is_bundle else [grad])
+        held = node.saved, results, tuple(grad.values() if positions else [grad])
         tensors = [x for part in held for x in flatten(part) if _is_tensor(x)]
         metas = tuple([each._meta for each in tensors])
         if not is_small(metas):
@@ -85,9 +84,8 @@ class Stageable:
                 map_tensors(lambda x: next(given) if _is_tensor(x) else x, part)
                 for part in held
             ]
-            twin = Node(op, None, needs, saved, kept, node.attrs, node.meta)
-            arrived = Bundle(zip(grad, seeds, strict=True)) if is_bundle else seeds[0]
-            grads = tuple(map(_fitted, self.plain(twin, needs, arrived, kept), needs))
+            twin = Node(op, self.plain, needs, saved, kept, node.attrs, node.meta)
+            grads = pulled(twin, positions, seeds)
             seen.extend([grads, variables])
             return tuple(flatten(grads))
 
@@ -99,6 +97,18 @@ class Stageable:
         if _Staged not in map(type, list(self.known.values())):
             self.run = self.plain
         return None
+
+
+def pulled(node: Node, positions: Any, seeds: Values) -> Values:
+    """The gradient for each parent, in its meta, so that the sums for that join the rest.
+
+    The seeds are for the outputs at `positions`, or with None, for the only one.
+    """
+    assert node.pullback
+    pairs = zip(positions or (), seeds, strict=False)
+    arrived = seeds[0] if positions is None else Bundle(pairs)
+    grads = node.pullback(node, node.parents, arrived, node.results)
+    return tuple(map(_fitted, grads, node.parents))
 
 
 def _key(node: Node, needs: Parents, values: Values, arrays: list[Any]) -> Any:
@@ -140,7 +150,6 @@ def _is_tensor(value: Any) -> bool:
 
 
 def _fitted(grad: Any, parent: Node | None) -> Any:
-    """Undoing a broadcast is a sum, which is staged with the rest."""
     if grad is None or parent is None:
         return None
     return conform(grad, parent.meta) if parent.meta else grad

@@ -11,20 +11,22 @@ from typing import TYPE_CHECKING, Any, Final, NamedTuple
 
 from opwright.runtime.core.attributes import has_tensors
 from opwright.runtime.core.backends import copy_of
-from opwright.runtime.core.capturing import disarm
+from opwright.runtime.core.capturing import capturing, disarm
 from opwright.runtime.core.errors import OpError
-from opwright.runtime.core.formulas import gated, metas_of, run_formula, run_unrecorded
+from opwright.runtime.core.formulas import metas_of, run_formula, run_unrecorded
 from opwright.runtime.core.op import Op, Values
 from opwright.runtime.core.plans import Plan, make_plan
 from opwright.runtime.core.ranges import own_indices
+from opwright.runtime.core.recorded import gated
 from opwright.runtime.core.registry import says_pure
 from opwright.runtime.core.runners import Runner, is_small
 from opwright.runtime.core.source import Source
-from opwright.runtime.core.storage import wrap
+from opwright.runtime.core.storage import watches, wrap
 from opwright.runtime.core.tape import parents_of, record_call, recording
 from opwright.runtime.core.tracing import (
     Trace,
     Traced,
+    ambient,
     flatten,
     map_tensors,
     traced,
@@ -62,14 +64,13 @@ def stage(
     prunes: bool = False,
     least: int = 0,
 ) -> tuple[Runner | None, bool]:
-    """The runner of `function` for inputs with these metas, if any, and if it is pure.
+    """The runner of `function`, if any, and whether it is pure but for its draws.
 
-    A pure one gives the same results again, given the same `Staging.draws`.
-
-    `function` runs the formula of `op`. With `prunes`, ops that feed no result are left
-    out, and so are their errors. One that calls fewer ops than `least` is not staged.
+    `function` runs the formula of `op`, on tensors with the metas `inputs`. With
+    `prunes`, ops that feed no result are left out, and so are their errors. A function
+    that calls fewer ops than `least` is not staged.
     """
-    if not is_repeatable(op):
+    if not _is_repeatable(op):
         return None, False
     trace = Staging(may_draw=op.random and not prunes)
     under_way.append(trace)
@@ -83,7 +84,7 @@ def stage(
         return None, False
     finally:
         under_way.remove(trace)
-    if trace.calls < least:
+    if trace.calls < least or trace.has_changed_constant():
         return None, False
     lines, needed = [f"return {results}"], _names(outputs)
     for line in reversed(trace.lines):
@@ -92,14 +93,20 @@ def stage(
             needed |= line.reads
     lines.append(f"{trace.targets(variables)} = arguments[:{len(inputs)}]")
     trace.source.lines += reversed(lines)
-    run = trace.source.function(", ".join([*trace.arrays, "*arguments"]))
-    runner = Runner(partial(run, *trace.arrays.values()), metas_of(outputs))
+    run = trace.source.function(", ".join([*trace.constants, "*arguments"]))
+    arrays = [tensor._data for tensor in trace.constants.values()]
+    runner = Runner(partial(run, *arrays), metas_of(outputs))
     if trace.is_pure and not trace.draws and is_small(inputs + runner.outputs):
         runner.warm()
     return runner, trace.is_pure
 
 
-def is_repeatable(op: Op) -> bool:
+def is_observed() -> bool:
+    """Whether the tape or a trace must see each op, so that nothing staged may run."""
+    return bool(recording() or capturing() or ambient.get() or watches)
+
+
+def _is_repeatable(op: Op) -> bool:
     """Whether the formula of `op`, if any, surely calls the same ops every time."""
     return all(map(says_pure, op.helpers))
 
@@ -116,55 +123,57 @@ class Staging(Trace):
         self.may_draw = may_draw
         self.lines: list[_Line] = []
         self.source = Source()
-        self.arrays: dict[str, Any] = {}  # constants, passed so that a replay sees them
+        self.constants: dict[str, Tensor] = {}  # passed, so that a replay sees them
         self.count = self.calls = 0  # of variables, and of ops
         self.is_pure = True
         self.draws: list[list[Tensor]] = []  # the outputs of each random kernel
-        self.redrawn: Trace | None = (
-            None  # takes the random ops, if they have run before
-        )
+        self.redrawn: Trace | None = None  # takes the random ops that have run before
 
     def apply(self, op: Op, inputs: Values, attrs: Values) -> Values:
-        if any([tensor._key and tensor._node for tensor in flatten(inputs)]):
-            raise _Unstageable  # a helper's own tensor, which the result would not reach
         self.calls += 1
-        is_constant = not _names(inputs)
         is_detach = op.view and op.elementwise and not op.inputs[0].differentiable
-        if is_detach and not is_constant:
+        if is_detach and _names(inputs):
             # Only a traced tensor is always detached, so no earlier call left a plan.
             return (traced(inputs[0]._data, inputs[0]._meta),)
         if op.random and self.redrawn:
             return self.redrawn.apply(op, inputs, attrs)
+        parents = parents_of(op, inputs) if recording() else ()
+        is_tracked = any(parents)
+        plan = self._plan(op, inputs, attrs, is_tracked)
+        attrs = plan.attrs_for(op, attrs)
+        call = plan.call._replace(attrs=attrs)
+        if op.random and (is_tracked or not plan.launch):
+            self.is_pure = False  # it is more than a draw
+        if is_tracked and op.derives:
+            return run_formula(op, gated(inputs) if plan.is_gated else inputs, call)
+        if not (plan.launch and plan.runner):
+            outputs = run_unrecorded(op, inputs, call)
+        elif _names(inputs) or not plan.launch.is_pure:
+            outputs = self._launched(op, plan, inputs, attrs)
+        else:
+            outputs = plan.runner.launch(op.reader.arrays(*inputs, *attrs))
+        if is_tracked:
+            record_call(op, parents, inputs, outputs, attrs)
+        return outputs
+
+    def _plan(self, op: Op, inputs: Values, attrs: Values, is_tracked: bool) -> Plan:
+        """Of a call that can be staged."""
         if op.updates or (op.random and not self.may_draw):
             raise _Unstageable
         if has_tensors(attrs):
             raise _Unstageable  # an attribute is fixed when the kernel is bound
+        if any([tensor._key and tensor._node for tensor in flatten(inputs)]):
+            raise _Unstageable  # a helper's own tensor would lose its gradient
         twins = map_tensors(lambda tensor: wrap(None, tensor._meta), inputs)
         plan = op.plans.get(op.reader.key(*twins, *attrs))
         plan = plan or make_plan(op, metas_of(inputs), attrs, frozenset())
         if plan.fusion:  # its kernel might round otherwise
             raise _Unstageable
-        attrs = plan.attrs_for(op, attrs)
-        call = plan.call._replace(attrs=attrs)
-        parents = parents_of(op, inputs) if recording() else ()
-        if op.random and (any(parents) or not plan.launch):
-            self.is_pure = False  # it is more than a draw
-        derives = any(parents) and op.derives
-        if (derives or not plan.launch) and not is_repeatable(op):
+        formulas = [op] if not plan.launch or (is_tracked and op.derives) else []
+        formulas += [op.sibling(op.backward)] if is_tracked and op.backward else []
+        if not all(map(_is_repeatable, formulas)):
             raise _Unstageable
-        if any(parents) and op.backward and not is_repeatable(op.sibling(op.backward)):
-            raise _Unstageable
-        if derives:
-            return run_formula(op, gated(inputs) if plan.is_gated else inputs, call)
-        if is_constant and plan.runner and plan.launch and plan.launch.is_pure:
-            return plan.runner.launch(op.reader.arrays(*inputs, *attrs))
-        if plan.launch:
-            outputs = self._launched(op, plan, inputs, attrs)
-        else:
-            outputs = run_unrecorded(op, inputs, call)
-        if any(parents):
-            record_call(op, parents, inputs, outputs, attrs)
-        return outputs
+        return plan
 
     def _launched(self, op: Op, plan: Plan, inputs: Values, attrs: Values) -> Values:
         assert plan.launch and plan.runner
@@ -179,6 +188,11 @@ class Staging(Trace):
         self.lines.append(_Line(text, _names(inputs), _names(outputs)))
         self.draws += [list(outputs)] * op.random
         return outputs
+
+    def has_changed_constant(self) -> bool:
+        """A line would then read the new values, where its op read the old."""
+        held = [tensor._storage for tensor in self.constants.values()]
+        return any([each and each.written_at > self.level for each in held])
 
     def adopt(self, tensor: Tensor) -> None:
         raise _Unstageable
@@ -203,5 +217,5 @@ class Staging(Trace):
             raise _Unstageable
         if copies:
             return f"{self.source.value(partial(copy_of, value._data, value.device))}()"
-        self.arrays[name := f"a{len(self.arrays)}"] = value._data
+        self.constants[name := f"a{len(self.constants)}"] = value
         return name

@@ -24,7 +24,7 @@ OPS = {name: op for name, op in ops_of(STANDARD).items() if not op.twin_of}
 # The only ops that wait for a GPU, by cause. docs/gpu.md names the same causes.
 WAITING = {
     "the size of a result depends on values": """arange linspace logspace nonzero
-        masked_select unique unique_consecutive bincount segment_pool""",
+        masked_select masked_select_grad unique unique_consecutive bincount segment_pool""",
     "an index must be in range": """index_get index_set index_put index_select index_add
         gather gather_nd take_along_axis put_along_axis index_sample embedding one_hot
         scatter scatter_nd_add scatter_reduce nll_loss cross_entropy_with_softmax

@@ -232,6 +232,10 @@ SPEC = """
       formula:
         x_grad: reshape(reshape(out_grad, [-1]), x.shape)
         y_grad: reshape(reshape(x_grad, [-1]), x.shape)
+    - op: recounted
+      args: (Tensor x)
+      output: Tensor(out)
+      formula: rules.recounted(x)
     - op: picked
       args: (Tensor x, Tensor at)
       output: Tensor(out)
@@ -245,7 +249,15 @@ KERNELS = """
         return x * setting
 """
 RULES = """
+    import opwright as ow
+
     setting = 2.0
+
+    def recounted(x):
+        count = ow.full([1], 1.0)
+        first = x + count
+        count += 1
+        return first + count
 
     def tuned(x):
         return x * setting
@@ -323,6 +335,11 @@ def test_a_rule_with_state_is_not_staged(library, monkeypatch, name):
     after = result()
     forget_plans()
     assert before != after == result()
+
+
+def test_a_formula_may_change_a_constant_after_using_it(library, monkeypatch):
+    monkeypatch.setattr(library.rules, "PURE", True, raising=False)
+    assert heated(lambda: library.recounted(ow.tensor([0.0]))).item() == 3
 
 
 def test_a_staged_declared_gradient_shares_no_memory(library):
