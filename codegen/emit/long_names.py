@@ -11,7 +11,7 @@ from opwright.codegen.model.resolved import Library
 _LONGEST_NAME = 52
 _LONG_WORD = re.compile(rf"\b\w{{{_LONGEST_NAME + 1}}}")
 _LONGEST_LIBRARY = 24  # its name shares lines with others
-_DEFINITION = re.compile(r"(\n+)(?=def |class |\w+ = )")
+_DEFINITION = re.compile(r"(\n\n+(?=@|def |class )|\n+(?=\w+ = ))")
 
 
 def settled(files: dict[str, str], library: Library) -> dict[str, str]:
