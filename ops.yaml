@@ -1150,8 +1150,12 @@
   accumulate: true
   infer_meta:
     dtype: floating(x, y)
+  elementwise: true
   kernel:
-    expr: xsp.special.gammaincc(x, y)
+    let:
+      upper: kernels.upper_gamma(xp, xsp, out)
+    expr: upper(x, y)
+    fresh: true
   inplace: (x -> out)
   reference: mpmath.gammainc(x, y, regularized=True) if x >= 0 and y >= 0 and not x == y == inf else nan
   domain:

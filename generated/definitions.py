@@ -1321,7 +1321,12 @@ gammaincc = Op(
     inputs=(Input("x"), Input("y")),
     outputs=(Output("out"),),
     kernels=(
-        Kernel("gammaincc", stage=_kernels.gammaincc_kernel, fresh=True, helpers=()),
+        Kernel(
+            "gammaincc",
+            stage=_kernels.gammaincc_kernel,
+            fresh=True,
+            helpers=("opwright.runtime.kernels.special",),
+        ),
     ),
     shape=_inference.GammainccShape,
     dtype=_inference.GammainccDtype,

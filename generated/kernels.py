@@ -464,8 +464,11 @@ def polygamma_kernel(xp: Value, x: Value, n: Value, out: Value) -> Staged:
 
 
 def gammaincc_kernel(xp: Value, x: Value, y: Value, out: Value) -> Staged:
+    from opwright.runtime.kernels.special import upper_gamma as _kernels_upper_gamma
+
     xsp = _rt.scipy_for(xp)
-    return xsp.special.gammaincc
+    upper = _kernels_upper_gamma(xp, xsp, out)
+    return upper
 
 
 def i0_kernel(xp: Value, x: Value, out: Value) -> Staged:

@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from opwright.runtime.core.backends import Array, ArrayModule
+from opwright.runtime.core.meta import TensorMeta
+from opwright.runtime.core.runners import MOST_ELEMENTS
 from opwright.runtime.kernels.validity import is_all, is_surely_finite
 
 _FAR = 1e9  # from here on, SciPy's zeta function sums no series
@@ -58,3 +61,22 @@ def digamma_derivative(xp: ArrayModule, xsp: Any, x: Array, n: int) -> Array:
             is_faint, sums * (sign * (math.factorial(n) / count ** (n + 1))), out
         )
     return out.astype(x.dtype)
+
+
+def upper_gamma(
+    xp: ArrayModule, xsp: Any, out: TensorMeta
+) -> Callable[[Array, Array], Array]:
+    """Below one, SciPy finds the lower function ten times as fast as the upper."""
+    upper: Callable[[Array, Array], Array] = xsp.special.gammaincc
+    if xp is not np or out.size <= MOST_ELEMENTS or out.dtype.itemsize > 4:
+        return upper
+
+    def by_lower(a: Array, x: Array) -> Array:
+        a, x = np.broadcast_arrays(a, x)
+        result, is_low = np.zeros(out.shape, out.dtype), x <= 1
+        result[is_low] = 1 - xsp.special.gammainc(a[is_low], x[is_low], dtype="float64")
+        rest = ~(result > 2.0**-20)  # a smaller difference lacks the digits
+        result[rest] = upper(a[rest], x[rest])
+        return result
+
+    return by_lower

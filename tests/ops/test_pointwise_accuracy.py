@@ -5,6 +5,7 @@ from functools import cache, partial
 import mpmath as mp
 import numpy as np
 import pytest
+import scipy.special
 
 import opwright as ow
 
@@ -155,3 +156,12 @@ def test_gammaincc_has_derivatives_by_its_shape(a):
         # The second derivative crosses zero near y = a, where the last bit of y matters.
         allowed = 1e-10 * abs(expected) + abs(nudged - expected)
         assert (abs(found.numpy() - expected) <= allowed).all()
+
+
+def test_gammaincc_of_many_singles_is_right_to_its_last_place():
+    odd = [0, -1, np.inf, np.nan, 1]
+    a = np.append(np.geomspace(1e-12, 60, 150), odd).astype("float32")[:, None]
+    x = np.append(np.geomspace(1e-20, 90, 150), odd).astype("float32")
+    wanted = scipy.special.gammaincc(a.astype("float64"), x.astype("float64"))
+    got = ow.gammaincc(a, x).numpy()
+    np.testing.assert_allclose(got, wanted, np.finfo("float32").eps, 2e-45)
