@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Any
 from opwright.generated.tensor import Tensor
 from opwright.runtime.compiler.captures import captured, is_whole
 from opwright.runtime.compiler.flat import LAYOUTS_KEPT, Flat, flat_program
-from opwright.runtime.compiler.gradients import Differentiable
 from opwright.runtime.compiler.rows import compiled, modelled
 from opwright.runtime.core.errors import OpError
 from opwright.runtime.core.formulas import metas_of

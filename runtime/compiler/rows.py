@@ -19,7 +19,6 @@ from opwright.runtime.compiler.flat import Flat
 from opwright.runtime.compiler.shortening import Rows, build
 from opwright.runtime.core import library
 from opwright.runtime.core.attributes import attr_leaves
-from opwright.runtime.core.errors import OpError
 from opwright.runtime.core.memo import remember
 from opwright.runtime.core.meta import Shape, TensorMeta
 from opwright.runtime.core.sizes import Condition, evaluate, named, names_in
@@ -82,7 +81,7 @@ def _generality(
     try:
         program = capture(function, *metas)
         lowered = program.decompose()
-    except (OpError, NotImplementedError):
+    except Exception:  # a library's rule may be written for numbers alone
         return None
     nodes, conditions = program.nodes + lowered.nodes, list(lowered.conditions)
     values = [*program.inputs, *[v for node in nodes for v in flatten(node.outputs)]]

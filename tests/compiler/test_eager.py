@@ -160,12 +160,15 @@ def test_an_op_that_reads_its_rows_gets_the_real_ones(large, tmp_path):
         "flipped": "exp(flip(x, [0]))",
         "first": "exp(x) - x[:1]",
         "mapped": "exp(counted(x))",
+        "by_rule": "exp(x) * rules.digits(x.shape[0])",
     }
     header = "- op: {}\n  args: (Tensor x)\n  output: Tensor(out)\n"
     spec = [f"{header.format(n)}  formula: {f}\n" for n, f in formulas.items()]
     counted = "  infer_meta:\n    shape: x[n, d] -> out[n, d]\n    dtype: x\n"
     counted += "  kernel:\n    expr: x * len(x)\n  mapper:\n    loops: x * x.shape[0]\n"
-    library = build(tmp_path, "".join(spec) + header.format("counted") + counted)
+    spec += [header.format("counted"), counted]
+    rules = "def digits(n):\n    return n.bit_count()\n"
+    library = build(tmp_path, "".join(spec), rules=rules)
     calls = [(name, rng.normal(size=(n, 10))) for name in formulas for n in (20, 30)]
     found = []
     for size in 10**9, 100:
