@@ -6721,7 +6721,17 @@ instance_norm = Op(
         Output("saved_mean", intermediate=True),
         Output("saved_variance", intermediate=True),
     ),
-    kernels=(Kernel("instance_norm", stage=_kernels.instance_norm_kernel, fresh=True),),
+    kernels=(
+        Kernel(
+            "instance_norm",
+            stage=_kernels.instance_norm_kernel,
+            fresh=True,
+            helpers=(
+                "opwright.runtime.kernels.normalization",
+                "opwright.runtime.rules.normalization",
+            ),
+        ),
+    ),
     shape=_inference.InstanceNormShape,
     dtype=_inference.InstanceNormDtype,
     has_formula=True,

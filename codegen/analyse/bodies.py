@@ -19,7 +19,8 @@ from opwright.codegen.model.resolved import (
 )
 from opwright.codegen.model.spec import DTYPES, UNUSED, KernelSpec, Name, Step
 
-_IMPURE = re.compile(r"random|rvs|qmc|load|save|file|txt|memmap")  # in NumPy and SciPy
+# In the names of NumPy and SciPy; an output may well be called `saved_mean`.
+_IMPURE = re.compile(r"random|rvs|qmc|load|save(?!d)|file|txt|memmap")
 
 
 def resolve_formula(

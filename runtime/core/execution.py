@@ -31,7 +31,6 @@ def execute(
     """
     read = op.reader
     is_tracked = bool(read.is_tracked(*inputs, *attrs)) and recording()
-    parents = parents_of(op, inputs) if is_tracked else ()
     arguments = read.arrays(*inputs, *attrs)
     if given and plan.launch and plan.launch.kernel.tensors:
         for place, at in enumerate(op.per_call, len(inputs)):
@@ -40,7 +39,7 @@ def execute(
     derives = op.derives and is_tracked
     if plan.fusion and (fused := plan.fusion(inputs, attrs, derives)):
         if is_tracked and not derives:
-            node = record_call(op, parents, inputs, fused, attrs)
+            node = record_call(op, parents_of(op, inputs), inputs, fused, attrs)
             node.pullback = plan.fusion.pullback(node, attrs)
         return fused
     if derives and plan.is_gated:
@@ -59,7 +58,7 @@ def execute(
     else:
         outputs = _by_formula(op, plan, inputs, attrs, arguments)
     if is_tracked:
-        record_call(op, parents, inputs, outputs, attrs)
+        record_call(op, parents_of(op, inputs), inputs, outputs, attrs)
     return outputs
 
 

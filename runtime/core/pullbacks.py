@@ -16,7 +16,7 @@ from opwright.runtime.core.staging import STAGED_AFTER, is_observed, stage
 from opwright.runtime.core.storage import storage_of
 from opwright.runtime.core.tape import Bundle, Node, Parents, Pullback
 from opwright.runtime.core.tensor import TensorBase
-from opwright.runtime.core.tracing import arranged, flatten, map_tensors
+from opwright.runtime.core.tracing import flatten, map_tensors
 
 if TYPE_CHECKING:
     from opwright.generated.tensor import Tensor
@@ -25,9 +25,8 @@ _LEAST_OPS: Final = 3  # fewer take no longer than finding the staged function
 
 
 class _Staged(NamedTuple):
-    runner: Runner  # of the gradients that are not None, in one list
-    layout: Values | None  # how they are arranged, if not just so
-    views: list[tuple[int, bool]]  # their places, and whether others hold that memory
+    runner: Runner
+    views: list[tuple[int, bool]]  # among its results, and if others hold that memory
 
 
 class Stageable:
@@ -55,10 +54,11 @@ class Stageable:
                 grads = found.runner.launch(arrays)
             except OpError:  # op by op, the error names the one that fails
                 return self.plain(node, needs, grad, results)
+            tensors = flatten(grads) if found.views else []
             for at, is_shared in found.views:
-                if is_shared or not grads[at]._data.flags.c_contiguous:
-                    storage_of(grads[at])  # so that it is copied to become a `grad`
-            return arranged(grads, found.layout) if found.layout else grads
+                if is_shared or not tensors[at]._data.flags.c_contiguous:
+                    storage_of(tensors[at])  # so that it is copied to become a `grad`
+            return grads
         grads = self.plain(node, needs, grad, results)
         if found and key:
             is_hot = found >= STAGED_AFTER
@@ -76,7 +76,7 @@ class Stageable:
         metas = tuple([each._meta for each in tensors])
         if not is_small(metas):
             return None
-        seen: list[Any] = []
+        views: list[tuple[int, bool]] = []
 
         def gradient(*variables: Tensor) -> Values:
             given = iter(variables)
@@ -86,14 +86,12 @@ class Stageable:
             ]
             twin = Node(op, self.plain, needs, saved, kept, node.attrs, node.meta)
             grads = pulled(twin, positions, seeds)
-            seen.extend([grads, variables])
-            return tuple(flatten(grads))
+            views.extend(_views(flatten(grads), variables))
+            return grads
 
         runner, _ = stage(op.sibling(op.backward), gradient, metas, least=_LEAST_OPS)
-        if runner and runner.outputs:
-            grads, variables = seen
-            layout = None if all(map(_is_tensor, grads)) else map_tensors(type, grads)
-            return _Staged(runner, layout, _views(flatten(grads), variables))
+        if runner:
+            return _Staged(runner, views)
         if _Staged not in map(type, list(self.known.values())):
             self.run = self.plain
         return None

@@ -10,9 +10,8 @@ from opwright.runtime.core.formulas import run_formula
 from opwright.runtime.core.inference import Resolved
 from opwright.runtime.core.library import std
 from opwright.runtime.core.op import Op, Values
-from opwright.runtime.core.storage import alias, storage_of, tick
+from opwright.runtime.core.storage import Storage, alias, storage_of, tick
 from opwright.runtime.core.tape import Node, Parents, lease
-from opwright.runtime.core.tensor import TensorBase
 from opwright.runtime.core.tracing import arranged, flatten
 
 if TYPE_CHECKING:
@@ -33,23 +32,27 @@ def run_recorded(op: Op, inputs: Values, call: Resolved) -> Values:
         return outputs
     tensors = flatten(outputs)
     exposed = set(map(storage_of, flatten(inputs) + tensors))
-
-    def kept(saved: Any) -> Any:
-        if type(saved) is list:
-            return list(map(kept, saved))
-        if isinstance(saved, TensorBase) and saved._storage in exposed:
-            return lease(saved)  # type: ignore[arg-type]
-        return saved
-
     for node in below([out._node for out in tensors], start):
-        if node.saved or node.results:
-            node.saved = tuple(map(kept, node.saved))
-            node.results = tuple(map(kept, node.results))
+        if node.saved:
+            node.saved = tuple(_leased(node.saved, exposed))
+        if node.results:
+            node.results = tuple(_leased(node.results, exposed))
     for out in tensors:
         out._view = None  # a later write must not reach back into the formula
         if out._node:  # nor may one output depend on another
             out._node = Node(None, passed_on, (out._node,), meta=out._meta)
     return outputs
+
+
+def _leased(values: Iterable[Any], exposed: set[Storage]) -> list[Any]:
+    kept = []
+    for each in values:
+        if type(each) is list:
+            each = _leased(each, exposed)
+        elif getattr(each, "_storage", None) in exposed:
+            each = lease(each)
+        kept.append(each)
+    return kept
 
 
 def gated(inputs: Values) -> Values:

@@ -50,7 +50,8 @@ class Runner:
     def __init__(self, run: Launcher, outputs: Values) -> None:
         self.run = run
         self.outputs = outputs
-        is_plain = all([type(m) is TensorMeta and not m.symbolic for m in outputs])
+        given = [meta for meta in outputs if meta is not None]
+        is_plain = all([type(m) is TensorMeta and not m.symbolic for m in given])
         self.wrap: Callable[[Any, Any], Any] = wrap if is_plain else wrap_result
         # Stands for `run`, and silences NumPy itself. It counts calls, or replays them.
         self.replay: Launcher | None = None
@@ -70,8 +71,11 @@ class Runner:
             raise KernelError(f"{type(error).__name__}: {error}") from error
         metas = self.outputs
         if len(metas) == 1:
-            return (self.wrap(results, metas[0]),)
-        return tuple(map(self.wrap, results, metas))
+            return (None if metas[0] is None else self.wrap(results, metas[0]),)
+        outputs = []
+        for at, meta in enumerate(metas):
+            outputs.append(None if meta is None else self.wrap(results[at], meta))
+        return tuple(outputs)
 
     def arrays(self, arguments: list[Any]) -> Any:
         """As `launch`, but with bare arrays for results, and errors as they come."""

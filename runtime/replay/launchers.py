@@ -12,6 +12,7 @@ import numpy as np
 from opwright.runtime.core.backends import Array
 from opwright.runtime.core.binding import Launcher
 from opwright.runtime.core.runners import seconds
+from opwright.runtime.core.source import Source
 from opwright.runtime.core.tracing import arranged, flatten, map_tensors
 from opwright.runtime.replay.loops import Unrecordable
 from opwright.runtime.replay.player import playing
@@ -118,7 +119,11 @@ def _fitted(
         play = _fitted(
             make, (), result, lambda *flat: fallback(*arranged(flatten(flat), shape))
         )
-        return lambda *given: play(*_leaves(given))
+        source, names = Source(), [f"a{at}" for at in range(len(arguments))]
+        pairs = zip(names, arguments, strict=True)
+        spread = ", ".join(["*" * (type(each) is list) + name for name, each in pairs])
+        source.lines.append(f"return {source.value(play)}({spread})")
+        return source.function(", ".join(names))
     if type(result) is np.ndarray:
         return make(fallback)
     if len(result) < 2 or any([isinstance(each, list | tuple) for each in result]):
