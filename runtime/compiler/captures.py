@@ -14,7 +14,8 @@ from opwright.runtime.compiler.targets import Runnable
 from opwright.runtime.core import library
 from opwright.runtime.core.memo import remember
 from opwright.runtime.core.meta import TensorMeta
-from opwright.runtime.core.op import Values
+from opwright.runtime.core.op import Op, Values
+from opwright.runtime.core.staging import is_repeatable
 from opwright.runtime.core.tracing import flatten
 from opwright.runtime.core.trees import unflatten_tree
 from opwright.runtime.graph.calling import interleave
@@ -34,11 +35,12 @@ class Captured:
 
     def __init__(self, whole: Program, program: Program, large: int) -> None:
         self.whole, self.program = whole, program
-        nodes = decomposed(program).nodes
+        met: set[Op] = set()
+        nodes = decomposed(program, met).nodes
+        met |= {op.sibling(op.backward) for op in met if op.backward}
+        is_fusible = all(map(fuses, nodes)) and all(map(is_repeatable, met))
         self.is_exact = all([x.op.view or x.op.original.is_exact for x in nodes])
-        found = (
-            [x for x in nodes if _size(x) >= large] if all(map(fuses, nodes)) else []
-        )
+        found = [x for x in nodes if _size(x) >= large] if is_fusible else []
         self.is_large = bool(found)
         self.computes = not all([x.op.view or _moves(x) for x in found])
         self._is_flat = whole.out_structure == program.out_structure

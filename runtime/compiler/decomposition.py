@@ -48,7 +48,10 @@ def _is_lean(nodes: list[Node], tensors: list[Any]) -> bool:
 class _Decomposition(Lowering):
     """Keeps an op whole if it has a mapper, or a kernel that its formula cannot beat."""
 
+    met: set[Op]
+
     def apply(self, op: Op, inputs: Values, attrs: Values) -> Values:
+        self.met.add(op)
         # These mappers do better on operands that have not been broadcast.
         is_mapped = not op.primitive or op.qualified_name in spreading.BY_RULE
         if has_registered_kernel(op) or (is_mapped and mapper_of(op)):
@@ -65,9 +68,14 @@ class _Decomposition(Lowering):
         return outputs
 
 
-def decomposed(program: Program) -> Program:
-    """The program in the ops that are compiled. No gradient is taken of it."""
+def decomposed(program: Program, met: set[Op] | None = None) -> Program:
+    """The program in the ops that are compiled. No gradient is taken of it.
+
+    Each op on the way there is added to `met`.
+    """
+    decomposition = _Decomposition(())
+    decomposition.met = set() if met is None else met
     nodes = [Node(n.op, n.inputs, n.attrs, n.outputs, n.source) for n in program.nodes]
     bare = passes.remove_dead(replace(program, nodes=nodes))
-    lowered = rewriting.rewrite(bare, None, None, _Decomposition(()))
+    lowered = rewriting.rewrite(bare, None, None, decomposition)
     return passes.remove_dead(passes.merge_common(lowered))

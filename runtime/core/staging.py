@@ -70,7 +70,7 @@ def stage(
     `prunes`, ops that feed no result are left out, and so are their errors. A function
     that calls fewer ops than `least` is not staged.
     """
-    if not _is_repeatable(op):
+    if not is_repeatable(op):
         return None, False
     trace = Staging(may_draw=op.random and not prunes)
     under_way.append(trace)
@@ -106,7 +106,7 @@ def is_observed() -> bool:
     return bool(recording() or capturing() or ambient.get() or watches)
 
 
-def _is_repeatable(op: Op) -> bool:
+def is_repeatable(op: Op) -> bool:
     """Whether the formula of `op`, if any, surely calls the same ops every time."""
     return all(map(says_pure, op.helpers))
 
@@ -171,7 +171,7 @@ class Staging(Trace):
             raise _Unstageable
         formulas = [op] if not plan.launch or (is_tracked and op.derives) else []
         formulas += [op.sibling(op.backward)] if is_tracked and op.backward else []
-        if not all(map(_is_repeatable, formulas)):
+        if not all(map(is_repeatable, formulas)):
             raise _Unstageable
         return plan
 

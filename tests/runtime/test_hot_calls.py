@@ -324,11 +324,12 @@ def test_a_registered_kernel_with_state_is_not_taken_for_a_constant(
 @pytest.mark.parametrize(
     "name", ["tuned", "around_tuned", "reversed_gradient", "around_reversed"]
 )
-def test_a_rule_with_state_is_not_staged(library, monkeypatch, name):
+@pytest.mark.parametrize("size", [1, 2**17])
+def test_a_rule_with_state_is_not_staged_or_fused(library, monkeypatch, name, size):
     def result():
-        x = ow.tensor([0.5], requires_grad=True)
+        x = ow.tensor(np.full(size, 0.5), requires_grad=True)
         out, plain = map(getattr(library, name), (x, x.detach()))
-        return bits(out), bits(plain), bits(ow.gradients(out, x)[0])
+        return bits(out), bits(plain), bits(ow.gradients(out.sum(), x)[0])
 
     before = heated(result)
     monkeypatch.setattr(library.rules, "setting", 5.0)
