@@ -34,7 +34,7 @@
   reference: x - y
   backward: subtract_grad
   mapper:
-    onnx: Sub(x, y)
+    onnx: compose.subtract(x, y)
 
 - op: multiply
   doc: The product of x and y.
@@ -68,7 +68,7 @@
   reference: x / y
   backward: divide_grad
   mapper:
-    onnx: Div(x, y)
+    onnx: compose.divide(x, y)
 
 - op: elementwise_pow
   doc: >-
@@ -1150,8 +1150,12 @@
   accumulate: true
   infer_meta:
     dtype: floating(x, y)
+  elementwise: true
   kernel:
-    expr: xsp.special.gammaincc(x, y)
+    let:
+      upper: kernels.upper_gamma(xp, xsp, out)
+    expr: upper(x, y)
+    fresh: true
   inplace: (x -> out)
   reference: mpmath.gammainc(x, y, regularized=True) if x >= 0 and y >= 0 and not x == y == inf else nan
   domain:
@@ -4418,6 +4422,7 @@
     expr: kernels.kept(xp, x, mask) if is_even else kernels.kept(xp, xp.broadcast_to(x, sizes), xp.broadcast_to(mask, sizes))
   no_gradient: mask
   reference: np.extract(*np.broadcast_arrays(mask, x))
+  backward: masked_select_grad
 
 - op: scatter_reduce
   doc: >-
