@@ -400,6 +400,7 @@ def test_a_change_by_other_code_during_the_capture():
 class Stateful:
     def __init__(self):
         self.t, self.is_first, self.counts, self.history = 0, True, {"t": 0}, []
+        self.buffer = np.zeros(1)
         self.rates = (0.5**step for step in itertools.count())
 
     def attribute(self, x):
@@ -422,6 +423,14 @@ class Stateful:
         self.history.append(1)
         return x * sum(self.history)
 
+    def values(self, x):
+        self.counts["t"] += 1
+        return x * sum(self.counts.values())
+
+    def array(self, x):
+        self.buffer[0] += 1
+        return x * self.buffer
+
     def iterator(self, x):
         return x * next(self.rates)
 
@@ -431,7 +440,7 @@ class Stateful:
 
 
 @pytest.mark.parametrize(
-    "name", "attribute flag item length window iterator new".split()
+    "name", "attribute flag item length window values array iterator new".split()
 )
 @pytest.mark.parametrize("context", [contextlib.nullcontext, debugger])
 def test_a_function_that_uses_what_it_changes(name, context):
@@ -472,17 +481,39 @@ def test_side_effects_that_it_does_not_use_happen_once():
             self.t += 1
             self.counts["t"] += 1
             self.history.append(x.shape)
-            self.size, self.hidden = x.shape[0], x * self.by
+            recent.append(x.shape)
+            counter[x.shape] += 1
+            self.size = x.shape[0]
             logging.getLogger(__name__).debug("captured")
-            return self.hidden / self.size
+            return x * self.by / self.size
 
-    model = Noisy()
+    model, recent, counter = Noisy(), collections.deque(), collections.Counter()
+    assert model.by == 2
     functions = ow.jit(model), ow.jit(model)
     for f in functions * 3:
         assert (f(x).tolist(), f(x[:1]).tolist()) == ([1, 2], [2])
     assert model.t == 4
     model.by = 4
     assert functions[0](x).tolist() == [2, 4]
+
+
+def test_a_function_that_keeps_a_result():
+    model = Plain(size=0, steps=0)
+
+    def cached(x):
+        if model.size < len(x):
+            model.size, model.ramp = len(x), ow.arange(0, len(x), 1)
+        return x * model.ramp
+
+    def counting(x):
+        model.steps += 1
+        model.hidden = x * model.steps
+        return model.hidden
+
+    cached, counting = ow.jit(cached), ow.jit(counting)
+    for step in range(1, 6):
+        assert cached(x).tolist() == [0, 2]
+        assert counting(x).tolist() == [step, 2 * step]
 
 
 def test_a_tensor_that_it_replaces_is_not_lost_in_silence():

@@ -20,6 +20,7 @@ class Names(NamedTuple):
     attributes: set[str]
     modules: set[str]
     stored: set[str]  # variables and attributes
+    updated: set[str]  # those of them that it stores by `+=` or the like
     carried: set[str]  # those of which it uses the value that it finds
 
 
@@ -69,7 +70,7 @@ def names_in_code(code: CodeType) -> set[str]:
 
 def names_used(steps: Iterable[dis.Instruction]) -> Names:
     """`steps` come in the order in which they run."""
-    found = Names(set(), set(), set(), set(), set())
+    found = Names(set(), set(), set(), set(), set(), set())
     reads: Counter[str] = Counter()  # before any assignment, and not by `+=`
     assigned, is_update = set(), False
     for step in steps:
@@ -80,6 +81,7 @@ def names_used(steps: Iterable[dis.Instruction]) -> Names:
         elif op == "STORE_ATTR" or (op.startswith("STORE") and op.endswith(_SCOPES)):
             found.stored.add(name)
             if is_update:
+                found.updated.add(name)
                 reads[name] -= name not in assigned
             else:
                 assigned.add(name)

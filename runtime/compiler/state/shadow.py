@@ -10,7 +10,7 @@ import dis
 import operator
 import sys
 import threading
-from collections import _tuplegetter  # type: ignore[attr-defined]
+from collections import deque
 from contextlib import suppress
 from inspect import getattr_static
 from types import BuiltinMethodType, FrameType, FunctionType, MemberDescriptorType
@@ -18,12 +18,14 @@ from typing import Any, Final
 
 from opwright.runtime.compiler.state.bytecode import is_followed
 from opwright.runtime.compiler.state.objects import is_array, own_attributes
-from opwright.runtime.compiler.state.reads import Reads
+from opwright.runtime.compiler.state.reads import Reads, Run
 from opwright.runtime.core.tensor import TensorBase
 
 _UNKNOWN: Final[Any] = object()
 _NULL: Final = object()  # what lies beside a callable that is no method
 _EXACT: Final = (dict, list, tuple)
+_METHODS_KNOWN: Final = (dict, list, deque)
+_FIELDS: Final = (MemberDescriptorType, type(vars(Run)["code"]))  # slots, named tuples
 _LAYOUT: Final = {"shape", "ndim", "size", "dtype"}
 _OPERATORS: Final[dict[str, Any]] = {
     "+": operator.add,
@@ -84,11 +86,11 @@ class Shadow:
             if op.endswith(("TRUE", "FALSE")):
                 self._length(value)
         elif op not in _IDLE:
-            if op == "STORE_SUBSCR" or (op, step.arg) == (
-                "COPY",
-                2,
-            ):  # as in `x[i] += 1`
-                self._reads.written.update(map(id, stack[-2:-1]))
+            # `x[i] = y`, and `x[i] += y`, take no value from `x` to anywhere else.
+            if op == "STORE_SUBSCR" or (op, step.arg) == ("COPY", 2):
+                if len(stack) > 1 and issubclass(type(stack[-2]), (dict, list)):
+                    self._reads.written.add(id(stack[-2]))
+                    stack[-2] = _UNKNOWN
             self.forget()
             if op.startswith(("LOAD", "IMPORT")) and type(name := step.argval) is str:
                 self._reads.loose.add(name)
@@ -162,7 +164,10 @@ class Shadow:
             value = self._attribute(*given[:2])
             self._use(*given[2:])
             return value if callee is getattr else _UNKNOWN
-        if type(callee) is BuiltinMethodType and type(callee.__self__) in _EXACT:
+        if (
+            type(callee) is BuiltinMethodType
+            and type(callee.__self__) in _METHODS_KNOWN
+        ):
             if callee.__name__ in ("items", "keys", "values"):
                 return _Lot([callee.__self__])
             if callee.__name__ == "get":
@@ -179,7 +184,7 @@ class Shadow:
             return getattr(holder, name)
         if name == "T" and is_array(holder):
             return holder.T
-        if kind in _EXACT:
+        if kind in _METHODS_KNOWN:
             return getattr(holder, name)
         found = _UNKNOWN if self.passed else _stored(holder, name)
         if found is _UNKNOWN:
@@ -230,7 +235,7 @@ def _stored(holder: Any, name: str) -> Any:
     if name == "__dict__":
         return own_attributes(holder) or _UNKNOWN
     found = getattr_static(holder, name, _UNKNOWN)
-    if type(found) in (MemberDescriptorType, _tuplegetter):
+    if type(found) in _FIELDS:
         with suppress(AttributeError, TypeError):
             return found.__get__(holder)
     is_computed = hasattr(type(found), "__get__") and type(found) is not FunctionType

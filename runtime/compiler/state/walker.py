@@ -52,6 +52,7 @@ class Walk:
         self.variables: dict[Any, str] = {}  # the places that have names
         self.carried = reads.carried() if reads else set()  # as in `Names`
         self.stored: set[str] = set()
+        self.updated: set[str] = set()
         self.advances = False  # the code may advance an iterator
         self.tensors: list[Any] = []
         self.handed: dict[int, list[Any]] = {}  # as in `Reads`
@@ -78,6 +79,9 @@ class Walk:
         if self.is_complete:
             self._watch_absent()
         self._holders.clear()
+
+    def has_seen_all_of(self, container: Any) -> bool:
+        return self.is_complete and len(container) <= self._longest
 
     def _watch_absent(self) -> None:
         """A new attribute would hide that of a class."""
@@ -172,6 +176,7 @@ class Walk:
     def _code(self, names: Names, scope: dict[str, Any]) -> None:
         self._names |= names.attributes
         self.stored |= names.stored
+        self.updated |= names.updated
         if self._reads is None:
             self.carried |= names.carried
         self._is_reflective |= bool(names.attributes & objects.REFLECTIVE_NAMES)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import operator
 import sys
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -13,8 +12,8 @@ from weakref import WeakValueDictionary
 
 from opwright.runtime.compiler.state import bindings
 from opwright.runtime.compiler.state.bindings import Binding, all_hold, observe
+from opwright.runtime.compiler.state.changes import Changes
 from opwright.runtime.compiler.state.objects import identity
-from opwright.runtime.compiler.state.reads import Reads
 from opwright.runtime.compiler.state.tracer import Tracer
 from opwright.runtime.compiler.state.walker import Walk
 from opwright.runtime.core.capturing import capturing
@@ -26,7 +25,6 @@ if TYPE_CHECKING:
 MOST_PREVIEWED: Final = 10_000  # objects, by the walk before a capture
 MOST_GUESSED: Final = 20_000  # objects, by the one after it if no tracer has helped
 _MANY: Final = 1000  # values, from which `explain` tells of the cost
-_CONTENTS: Final = (bindings.items, bindings.elements, bindings.memory, bindings.length)
 
 
 @dataclass
@@ -69,20 +67,23 @@ class Watch:
             reads = tracer.stop()
         most = sys.maxsize if reads else MOST_GUESSED
         self._walk = after = Walk(self._roots, reads, most)
-        changed = [each for each in before.found.values() if not all_hold([each])]
-        graph = capturing()
+        changes = Changes(before, after, reads)
+        used, graph = changes.names_used(), capturing()
         if any([getattr(t._data, "trace", None) is graph for t in after.tensors]):
-            # Another capture could only stumble on the lazy tensor that was kept.
+            # It has kept a lazy tensor, as a cache does, on which another capture
+            # would stumble. Only a count shows that one is needed all the same.
             kept = set(map(id, after.tensors))
             self._replaced = [t for t in before.tensors if id(t) not in kept]
-        elif carried := sorted(
-            {*_carried(changed, after, reads), *_unforeseen(before, after, reads)}
-        ):
-            self.obstacle = f"it uses and changes {' and '.join(carried)}"
+            used &= after.updated
+        else:
+            used.update([f"some {kind}" for kind in changes.objects_used()])
         if not after.is_complete:
             self.obstacle = "it could not be followed, and names too much to watch"
-        if not self.obstacle:
-            self._found += _sharing(after, changed, shared)
+        elif used:
+            self.obstacle = f"it uses and changes {' and '.join(sorted(used))}"
+        else:
+            found = after.found.values()
+            self._found = [_shared(x, shared) if x in changes else x for x in found]
 
     def bindings(self, closed: Sequence[Tensor]) -> list[Binding]:
         """For a program that looks after the `closed` tensors itself."""
@@ -105,67 +106,10 @@ class Watch:
         return found
 
 
-def _carried(changed: list[Binding], after: Walk, reads: Reads | None) -> Iterator[str]:
-    """What has changed of which the function used the earlier value."""
-    for each in changed:
-        holder = each.holder
-        if each.get is bindings.lacks:
-            names = each.key & holder.keys()
-        else:
-            names = {after.variables.get(each.place)}
-        yield from map(repr, names & after.carried)
-        if each.get in _CONTENTS or type(holder) is list:
-            if reads is None or _is_read_where_changed(each, reads):
-                yield f"a {type(holder).__name__}"
-    if after.advances:
-        yield "an iterator"
-
-
-def _unforeseen(before: Walk, after: Walk, reads: Reads | None) -> Iterator[str]:
-    """What the code both uses and stores, where the first walk stopped short of it."""
-    for place, (_, holder, _, _) in after.found.items():
-        if place in before.found:
-            continue
-        name = after.variables.get(place)
-        if name in after.carried and name in after.stored and not before.is_complete:
-            yield repr(name)
-        elif reads and id(holder) in reads.written and id(holder) in reads.keys:
-            if not before.is_complete or len(holder) > MOST_PREVIEWED:
-                yield f"a {type(holder).__name__}"
-
-
-def _is_read_where_changed(changed: Binding, reads: Reads) -> bool:
-    get, holder, key, then = changed
-    keys = reads.keys.get(id(holder), set())
-    if get is operator.getitem:
-        return key in keys or key - len(holder) in keys
-    if type(holder) is list:  # `append` alone reads nothing of it
-        return any([id(holder) in x for x in (reads.keys, reads.sized, reads.listed)])
-    if get is not bindings.items or type(holder) is not dict:
-        return bool(keys) or id(holder) in reads.sized
-    size = len(then) // 2
-    old = dict(zip(then[:size], then[size:], strict=True))
-    return (id(holder) in reads.sized and size != len(holder)) or any(
-        [old.get(each, old) is not holder.get(each, old) for each in keys]
-    )
-
-
-def _sharing(
-    after: Walk, changed: list[Binding], shared: dict[Any, _Scratch]
-) -> Iterator[Binding]:
-    """All that was read, as the function left it."""
-    own: set[Any] = set()
-    for get, holder, key, _ in changed:
-        if get in _CONTENTS:
-            own.add(id(holder))
-        else:
-            own |= {(id(holder), x) for x in (key if get is bindings.lacks else [key])}
-    for each in after.found.values():
-        if id(each.holder) in own or (id(each.holder), each.key) in own:
-            scratch = _scratch[each.place] = shared.get(each.place, _Scratch(each))
-            scratch.binding = each
-            each = Binding(_is_as_left, scratch, None, True)
-        yield each
+def _shared(binding: Binding, known: dict[Any, _Scratch]) -> Binding:
+    scratch = _scratch[binding.place] = known.get(binding.place, _Scratch(binding))
+    scratch.binding = binding
+    return Binding(_is_as_left, scratch, None, True)
 
 
 def _is_as_left(scratch: _Scratch, _: Any) -> bool:
