@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import operator
+import warnings
 from collections.abc import Callable
 from dataclasses import replace
 from types import MethodType
@@ -16,6 +17,7 @@ from opwright.generated.tensor import Tensor
 from opwright.runtime.compiler.arguments import exactly, flatten_in_order
 from opwright.runtime.compiler.entry import MOST_ATTEMPTS, Entry
 from opwright.runtime.compiler.shortcuts import describe
+from opwright.runtime.compiler.state.kept import settle
 from opwright.runtime.compiler.state.watch import Watch
 from opwright.runtime.compiler.targets import check_target, find_bridge
 from opwright.runtime.core import library
@@ -164,7 +166,8 @@ class Jitted:
         if is_futile and not takes_metas:
             return None, []
         if entry is None or not entry.is_current():
-            state = Watch([self._function, *statics.values(), *names])
+            earlier = entry.bindings if entry else []
+            state = Watch([self._function, *statics.values(), *names], earlier)
             try:
                 program, graph = self._captured(
                     structure, tensors, statics, firsts, state
@@ -176,9 +179,14 @@ class Jitted:
                 return remember(self._uncompiled, key, None, ENTRIES_KEPT), []
             if any(tensor._key is None for tensor in program.constants.values()):
                 return None, []  # it closes over a tensor of some transform
+            if state.kept:
+                settle(program, state.kept)
             previous, entry = entry, self._new_entry(program)
             entry.watch(state, graph, previous)
             remember(self._entries, key, entry, ENTRIES_KEPT)
+            if entry.attempts == MOST_ATTEMPTS:
+                message = f"{program.name} now runs op by op, as {entry.obstacle}"
+                warnings.warn(message, RuntimeWarning, stacklevel=4)
         if entry.program.updates:
             for value, leaf in zip(entry.program.inputs, passed, strict=True):
                 if value in entry.program.updates and isinstance(leaf, np.ndarray):

@@ -333,7 +333,8 @@ def test_an_array_too_large_to_copy():
     for value in 0, 0, 1:
         table[-1, -1] = value
         assert compiled(x).tolist() == [1 + value, 2 + value]
-    assert captures() == 2 and f"{table.nbytes:,} bytes" in compiled.explain()
+    # The first is repeated, to see whether the function itself changes the array.
+    assert captures() == 3 and f"{table.nbytes:,} bytes" in compiled.explain()
 
 
 def test_the_environment_modules_and_code(monkeypatch):
@@ -443,6 +444,7 @@ class Stateful:
     "name", "attribute flag item length window values array iterator new".split()
 )
 @pytest.mark.parametrize("context", [contextlib.nullcontext, debugger])
+@pytest.mark.filterwarnings("ignore:.* now runs op by op")
 def test_a_function_that_uses_what_it_changes(name, context):
     f, compiled = getattr(Stateful(), name), ow.jit(getattr(Stateful(), name))
     with context():
@@ -454,6 +456,7 @@ def test_a_function_that_uses_what_it_changes(name, context):
 
 
 @pytest.mark.parametrize("name", ["attribute", "flag", "item"])
+@pytest.mark.filterwarnings("ignore:.* now runs op by op")
 def test_what_it_changes_beyond_the_first_walk(name, monkeypatch):
     monkeypatch.setattr(watch, "MOST_PREVIEWED", 1)
     f, compiled = getattr(Stateful(), name), ow.jit(getattr(Stateful(), name))
@@ -461,6 +464,7 @@ def test_what_it_changes_beyond_the_first_walk(name, monkeypatch):
         assert compiled(x).tolist() == f(x).tolist()
 
 
+@pytest.mark.filterwarnings("ignore:.* now runs op by op")
 def test_too_much_to_watch_under_a_debugger(monkeypatch):
     monkeypatch.setattr(watch, "MOST_GUESSED", 100)
     rows = [[at] for at in range(200)]
@@ -497,6 +501,7 @@ def test_side_effects_that_it_does_not_use_happen_once():
     assert functions[0](x).tolist() == [2, 4]
 
 
+@pytest.mark.filterwarnings("ignore:.* now runs op by op")
 def test_a_function_that_keeps_a_result():
     model = Plain(size=0, steps=0)
 
@@ -523,8 +528,9 @@ def test_a_tensor_that_it_replaces_is_not_lost_in_silence():
         model.mean = 0.9 * model.mean + 0.1 * x.mean()
         return x - model.mean
 
-    with pytest.raises(ow.TraceError, match="in place of a tensor that it read"):
-        ow.jit(f)(x)
+    assert np.allclose((compiled := ow.jit(f))(x).numpy(), [0.85, 1.85])
+    with pytest.raises(ow.TraceError, match="escaped from a capture"):
+        compiled(x)
 
 
 def test_a_debugger_and_a_profiler_still_see_the_function():

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import operator
-from collections import OrderedDict, deque
+import pickle
+from collections import Counter, OrderedDict, defaultdict, deque
 from collections.abc import Callable, Iterable
 from typing import Any, Final, NamedTuple
 
@@ -15,6 +16,9 @@ from opwright.runtime.core.backends import to_host
 MOST_COPIED: Final = 2**22  # bytes of an array; of a larger one a digest is kept
 _ATOMS: Final = {bool, int, float, complex, str, bytes, type(None), np.bool_}
 CONTAINERS: Final = (OrderedDict, dict, list, tuple, set, frozenset, deque)
+# Those of which one item can be read or written without regard to the others.
+MAPPINGS: Final = (dict, OrderedDict, defaultdict, Counter)
+INDEXED: Final = (*MAPPINGS, list, tuple, deque)
 MISSING: Final = (AttributeError, LookupError, ValueError, RuntimeError)
 _ABSENT: Final = object()
 
@@ -140,6 +144,10 @@ def in_this_thread(local: Any, name: str) -> Any:
 
 def in_this_context(variable: Any, _: Any = None) -> Any:
     return variable.get()
+
+
+def random_state(generator: Any, _: Any = None) -> bytes:
+    return pickle.dumps(generator)
 
 
 def referent(reference: Any, _: Any = None) -> Any:

@@ -1,27 +1,23 @@
-"""Whose code a function is, and the names that its instructions use."""
+"""Whose code a function is, and what its instructions name."""
 
 from __future__ import annotations
 
 import dis
+import os
 import sys
-from collections import Counter
-from collections.abc import Iterable, Iterator
 from functools import lru_cache
+from itertools import pairwise
 from types import CodeType, FunctionType, MethodType
 from typing import Any, Final, NamedTuple
 
-_LIBRARIES: Final = {"numpy", "scipy", "ml_dtypes", "cupy", *sys.stdlib_module_names}
-_ATTRIBUTE_LOADS: Final = {"LOAD_ATTR", "LOAD_METHOD", "LOAD_SUPER_ATTR", "IMPORT_FROM"}
-_SCOPES: Final = ("GLOBAL", "GLOBALS", "NAME", "DEREF")
+_LIBRARIES: Final = {"numpy", "scipy", "ml_dtypes", "cupy"}
 
 
-class Names(NamedTuple):
-    variables: set[str]
-    attributes: set[str]
-    modules: set[str]
-    stored: set[str]  # variables and attributes
-    updated: set[str]  # those of them that it stores by `+=` or the like
-    carried: set[str]  # those of which it uses the value that it finds
+class Step(NamedTuple):
+    op: str
+    value: Any  # its argument: a name, a constant, a count or an operator
+    effect: int  # on the size of the stack
+    is_update: bool  # it loads or stores the target of `+=` or the like
 
 
 @lru_cache(4096)
@@ -32,7 +28,11 @@ def is_ours(module: Any) -> bool:
 @lru_cache(4096)
 def is_library(module: Any) -> bool:
     """Whether a module's functions depend on nothing but what they are given."""
-    return str(module).partition(".")[0] in _LIBRARIES or is_ours(module)
+    package = str(module).partition(".")[0]
+    if package in sys.stdlib_module_names:  # unless the user's has taken the name
+        file = str(getattr(sys.modules.get(package), "__file__", ""))
+        return not file.endswith(".py") or file.startswith(os.path.dirname(os.__file__))
+    return package in _LIBRARIES or is_ours(module) or package.startswith("namedtuple_")
 
 
 def is_followed(function: Any) -> bool:
@@ -43,59 +43,42 @@ def is_followed(function: Any) -> bool:
     )
 
 
-@lru_cache(1024)
-def instructions(code: CodeType) -> dict[int, dis.Instruction]:
-    """By offset. That of a prefix gives the instruction which it extends."""
-    found: dict[int, dis.Instruction] = {}
-    offsets = []
-    for each in dis.get_instructions(code):
-        offsets.append(each.offset)
-        if each.opname != "EXTENDED_ARG":
-            found |= dict.fromkeys(offsets, each)
-            offsets.clear()
-    return found
-
-
-def nested(code: CodeType) -> Iterator[CodeType]:
-    """This code, and that of all the functions inside it."""
-    yield code
-    for each in code.co_consts:
-        if isinstance(each, CodeType):
-            yield from nested(each)
-
-
 def names_in_code(code: CodeType) -> set[str]:
-    return {name for each in nested(code) for name in each.co_names}
+    """The globals and attributes of this code, and of the functions inside it."""
+    inner = [each for each in code.co_consts if type(each) is CodeType]
+    return set(code.co_names).union(*map(names_in_code, inner))
 
 
-def names_used(steps: Iterable[dis.Instruction]) -> Names:
-    """`steps` come in the order in which they run."""
-    found = Names(set(), set(), set(), set(), set(), set())
-    reads: Counter[str] = Counter()  # before any assignment, and not by `+=`
-    assigned, is_update = set(), False
-    for step in steps:
-        op, name = step.opname, step.argval
-        if op in _ATTRIBUTE_LOADS or (op.startswith("LOAD") and op.endswith(_SCOPES)):
-            (found.attributes if op in _ATTRIBUTE_LOADS else found.variables).add(name)
-            reads[name] += name not in assigned
-        elif op == "STORE_ATTR" or (op.startswith("STORE") and op.endswith(_SCOPES)):
-            found.stored.add(name)
-            if is_update:
-                found.updated.add(name)
-                reads[name] -= name not in assigned
-            else:
-                assigned.add(name)
-        elif op == "IMPORT_NAME":
-            found.modules.add(name)
-        elif op == "MATCH_CLASS":
-            found.attributes.add("__dict__")  # a pattern's names are not its argument
-        if op != "SWAP":
-            is_update = op == "BINARY_OP" and step.argrepr.endswith("=")
-    found.carried.update(+reads)
-    return found
+def has_instruction(code: CodeType, name: str) -> bool:
+    """Whether it may have one, or a function inside it may."""
+    inner = [each for each in code.co_consts if type(each) is CodeType]
+    return (
+        name not in dis.opmap
+        or dis.opmap[name] in code.co_code[::2]
+        or any([has_instruction(each, name) for each in inner])
+    )
 
 
 @lru_cache(1024)
-def names(code: CodeType) -> Names:
-    """Those that any instruction of this code, or of a function inside it, uses."""
-    return names_used([x for each in nested(code) for x in dis.get_instructions(each)])
+def steps(code: CodeType) -> dict[int, Step]:
+    """By offset. That of a prefix gives the instruction which it extends."""
+    listing = list(dis.get_instructions(code))
+    # In `a.b += c` the load and the store come from the same text.
+    pairs = pairwise([each for each in listing if each.opname != "SWAP"])
+    updates = {
+        store.positions
+        for before, store in pairs
+        if before.opname == "BINARY_OP" and before.argrepr.endswith("=")
+        if store.positions and store.positions.col_offset is not None
+    }
+    found: dict[int, Step] = {}
+    for each in reversed(listing):
+        if (op := each.opname) != "EXTENDED_ARG":
+            step = Step(
+                op,
+                each.argrepr if op in ("BINARY_OP", "FORMAT_VALUE") else each.argval,
+                dis.stack_effect(each.opcode, each.arg),
+                each.positions in updates,
+            )
+        found[each.offset] = step
+    return found

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-import operator
+import gc
 import sys
 import threading
 from collections.abc import Iterator
 from functools import lru_cache
+from operator import attrgetter, methodcaller
 from types import FunctionType, MemberDescriptorType, SimpleNamespace
 from typing import Any, Final
 
@@ -19,18 +20,17 @@ from opwright.runtime.core.backends import BACKENDS, owner_of
 _IMMUTABLE_TYPE: Final = 1 << 8  # a flag of the classes that are written in C
 _OUTSIDE: Final = {"_io", "asyncio", "concurrent", "logging", "mmap", "socket"}
 _REFLECTIVE_MODULES: Final = {"copy", "dataclasses", "inspect", "json", "pprint"}
-_REFLECTIVE: Final = (
-    *(vars, dir, eval, exec, getattr, hasattr, setattr, delattr),
-    *(operator.attrgetter, operator.methodcaller),
+_REFLECTIVE: Final = set(
+    map(id, (vars, dir, eval, exec, getattr, hasattr, attrgetter, methodcaller))
 )
-REFLECTIVE_NAMES: Final = {"__dict__", "__getattribute__", "__setattr__", "format"}
+REFLECTIVE_NAMES: Final = {"__dict__", "__getattribute__", "format"}
 
 
 def is_reflective(value: Any) -> bool:
     """Whether it uses attributes that no code names."""
     if type(value) is FunctionType:
         return value.__module__ in _REFLECTIVE_MODULES
-    return any([value is each or type(value) is each for each in _REFLECTIVE])
+    return id(value) in _REFLECTIVE or id(type(value)) in _REFLECTIVE
 
 
 def module_of(kind: type) -> str:
@@ -49,6 +49,12 @@ def is_outside(kind: type) -> bool:
 def is_iterator(kind: type) -> bool:
     """Whether it is a library's iterator or a generator, whose position is hidden."""
     return is_library(module_of(kind)) and hasattr(kind, "__next__")
+
+
+def is_random(kind: type) -> bool:
+    """Whether it is a random generator of Python's or NumPy's."""
+    module = f"{module_of(kind)}."
+    return module.startswith(("random.", "numpy.random.")) and hasattr(kind, "random")
 
 
 def is_array(value: Any) -> bool:
@@ -88,6 +94,12 @@ def own_attributes(value: Any) -> dict[str, Any] | None:
     except AttributeError:
         return None
     return own if isinstance(own, dict) else None
+
+
+def class_attributes(kind: type) -> dict[str, Any]:
+    """The dict itself, since `vars` gives a new proxy each time."""
+    own: dict[str, Any] = gc.get_referents(vars(kind))[0]
+    return own
 
 
 def holds_unnamed(kind: type) -> bool:

@@ -7,51 +7,40 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Container
-from dis import Instruction
 from types import BuiltinMethodType, CodeType
-from typing import Any, Final, NamedTuple
+from typing import Any, Final
 
 import numpy as np
 
 from opwright.runtime.compiler.state.bindings import CONTAINERS, is_atom, items, layout
-from opwright.runtime.compiler.state.bytecode import Names, names_used, nested
 from opwright.runtime.compiler.state.objects import identity, is_array
 from opwright.runtime.core.tensor import TensorBase
 
 _FEW: Final = 256  # items; a longer container is gone through only once
 
 
-class Run(NamedTuple):
-    code: CodeType
-    scope: dict[str, Any]
-    steps: dict[int, Instruction]  # those that ran, by offset
-
-
 class Reads:
     def __init__(self) -> None:
-        self.runs: dict[tuple[int, int], Run] = {}  # by the ids of code and scope
-        self.order: list[Instruction] = []  # each of those, as it first ran
-        self.attributes: set[str] = set()  # given to `getattr`
+        self.runs: dict[tuple[int, int], tuple[CodeType, Any]] = {}  # code and scope
+        self.variables: dict[int, set[str]] = defaultdict(set)  # by scope
+        self.cells: set[str] = set()
+        self.attributes: dict[int, set[str]] = defaultdict(set)
         self.loose: set[str] = set()  # attributes whose values were lost sight of
         self.whole: set[int] = set()  # given to code that cannot be followed
-        self.listed: set[int] = set()  # containers, of which any item may be read
-        self.sized: set[int] = set()
-        self.written: set[int] = set()  # by `[]` or `append`
         self.keys: dict[int, set[Any]] = defaultdict(set)
+        self.sized: set[int] = set()
+        self.listed: set[int] = set()  # containers, of which any item may be read
+        self.unpacked: set[int] = set()  # the lengths of such items as were unpacked
+        # Attributes and items that the function has stored, and so does not depend on.
+        self.assigned: set[tuple[int, Any]] = set()
         # By the owner of the memory: the views that NumPy has read, and one for each
         # time that Opwright was given one.
         self.computed: dict[int, dict[Any, Any]] = defaultdict(dict)
         self.handed: dict[int, list[Any]] = defaultdict(list)
         self._long: dict[int, Any] = {}
 
-    def names(self, code: CodeType, scope: dict[str, Any]) -> Names | None:
-        """Those used by what ran of this code, and of the functions inside it, if any."""
-        runs = [self.runs.get((id(each), id(scope))) for each in nested(code)]
-        steps = [step for run in runs if run for step in run.steps.values()]
-        return names_used(steps) if steps else None
-
-    def carried(self) -> set[str]:
-        return names_used(self.order).carried | self.attributes
+    def has_run(self, function: Any) -> bool:
+        return (id(function.__code__), id(function.__globals__)) in self.runs
 
     def consume(self, value: Any, passed: Container[int] = ()) -> None:
         """Any of `value` may have been read, but for what was `passed` to followed code."""
@@ -62,9 +51,9 @@ class Reads:
             else:
                 self.whole.add(id(each))
 
-    def hand_over(self, value: Any) -> set[int]:
-        """Opwright was given `value`. The result has the identity of each of its leaves."""
-        leaves = self._within(value, ())
+    def hand_over(self, values: list[Any]) -> set[int]:
+        """Opwright was given these. The result has the identity of each of their leaves."""
+        leaves = [each for value in values for each in self._within(value, ())]
         for each in filter(is_array, leaves):
             self.handed[identity(each)].append(each)
         return set(map(identity, leaves))
@@ -73,7 +62,7 @@ class Reads:
         leaves, seen, rest = [], set(), [value]
         while rest:
             kind = type(each := rest.pop())
-            if is_atom(each) or issubclass(kind, TensorBase):
+            if issubclass(kind, TensorBase) or is_atom(each):
                 continue
             if id(each) in seen or identity(each) in passed:
                 continue
@@ -88,5 +77,6 @@ class Reads:
                     self._long[id(each)] = each
             elif kind is BuiltinMethodType:
                 rest.append(each.__self__)
-            leaves.append(each)
-        return [each for each in leaves if type(each) not in CONTAINERS]
+            if kind not in CONTAINERS:
+                leaves.append(each)
+        return leaves

@@ -4,17 +4,17 @@ from __future__ import annotations
 
 import sys
 import traceback
-from dis import Instruction
 from inspect import CO_OPTIMIZED, CO_VARARGS, CO_VARKEYWORDS
 from types import CodeType, FrameType
 from typing import Any, Final
 
-from opwright.runtime.compiler.state.bytecode import instructions, is_library, is_ours
+from opwright.runtime.compiler.state.bytecode import Step, is_library, is_ours, steps
 from opwright.runtime.compiler.state.objects import identity
-from opwright.runtime.compiler.state.reads import Reads, Run
+from opwright.runtime.compiler.state.reads import Reads
 from opwright.runtime.compiler.state.shadow import Shadow
 
 MOST_STEPS: Final = 500_000  # past this, following slows the capture too much
+NEWEST_PYTHON: Final = (3, 15)  # whose instructions the shadow is known to follow
 _ELSEWHERE: Final = ("threading", "concurrent", "queue", "multiprocessing", "asyncio")
 
 
@@ -24,7 +24,7 @@ class Tracer:
     def __init__(self) -> None:
         self.reads = Reads()
         self.steps_left = MOST_STEPS
-        self.is_complete = sys.gettrace() is None
+        self.is_complete = not sys.gettrace() and sys.version_info[:2] <= NEWEST_PYTHON
         self._is_importing = False
         self._hook = self._entered
 
@@ -51,21 +51,20 @@ class Tracer:
                 frame.f_trace = None
 
     def _entered(self, frame: FrameType, *_: Any) -> Any:
-        if self._is_importing:
-            return None
         module = frame.f_globals.get("__name__")
-        caller: Any = frame.f_back and frame.f_back.f_trace
-        if module == "importlib._bootstrap":
-            self._is_importing = True
-            return self._importing
-        if type(caller) is _Follower:
+        caller: Any = frame.f_back
+        if type(caller := caller and caller.f_trace) is _Follower:
             if is_ours(module):
-                caller.passed |= self.reads.hand_over(_arguments(frame))
+                caller.handed |= self.reads.hand_over(_arguments(frame))
             elif not is_library(module):
                 caller.passed.update(map(identity, _arguments(frame)))
             elif str(module).startswith(_ELSEWHERE):
-                self.give_up()  # another thread may do some of the work
-        if is_library(module):
+                if frame.f_code.co_name not in ("RLock", "current_thread"):
+                    self.give_up()  # another thread may do some of the work
+        if module == "importlib._bootstrap" and not self._is_importing:
+            self._is_importing = True
+            return self._importing
+        if is_library(module) or self._is_importing:
             return None
         if _is_opaque(frame.f_code):
             self.give_up()
@@ -85,10 +84,10 @@ class _Follower(Shadow):
     def __init__(self, tracer: Tracer, frame: FrameType) -> None:
         super().__init__(tracer.reads)
         code, scope = frame.f_code, frame.f_globals
-        run = Run(code, scope, {})
-        self._ran = tracer.reads.runs.setdefault((id(code), id(scope)), run).steps
-        self.tracer, self._steps = tracer, instructions(code)
-        self._latest: Instruction | None = None
+        tracer.reads.runs[id(code), id(scope)] = code, scope
+        self.tracer, self._steps = tracer, steps(code)
+        self._latest: Step | None = None
+        self._has_begun = False
 
     def __call__(self, frame: FrameType, event: str, _: Any) -> Any:
         tracer = self.tracer
@@ -105,25 +104,24 @@ class _Follower(Shadow):
         return self if tracer.is_complete else None
 
     def _advance(self, frame: FrameType, event: str) -> None:
-        step = self._steps[frame.f_lasti] if event == "opcode" else None
-        if step is not None:
-            if self._latest is not None and self._latest is not step:
-                self.follow(self._latest, frame)
-            if step.offset not in self._ran:
-                self._ran[step.offset] = step
-                self.tracer.reads.order.append(step)
-        elif event == "return" and not self._ran:
-            self.tracer.give_up()
-        else:  # what the failed instruction had is as good as read
-            self.passed.clear()
-            self.forget()
-        self._latest = step
+        latest = self._latest
+        if event == "opcode":
+            self._latest, self._has_begun = self._steps[frame.f_lasti], True
+            if latest is not None and latest is not self._latest:
+                self.follow(latest, frame)
+        elif latest is not None:  # it has failed, or left the frame
+            self._latest = None
+            self.abandon(latest, frame)
+        elif event == "return" and not self._has_begun:
+            self.tracer.give_up()  # no instruction was reported
 
 
 def _is_opaque(code: CodeType) -> bool:
-    """Whether it starts a debugger, or is a class's body, which hides its cells."""
-    is_class = bool(code.co_freevars) and not code.co_flags & CO_OPTIMIZED
-    return is_class or "breakpoint" in code.co_names or "set_trace" in code.co_names
+    """Whether it starts a debugger, or `f_locals` hides some of its cells."""
+    if cells := set(code.co_freevars):  # by a class's body, or a comprehension's local
+        if not code.co_flags & CO_OPTIMIZED or cells & set(code.co_varnames):
+            return True
+    return "breakpoint" in code.co_names or "set_trace" in code.co_names
 
 
 def _arguments(frame: FrameType) -> list[Any]:
