@@ -4,8 +4,10 @@ import collections
 import contextlib
 import dataclasses
 import functools
+import logging
 import random
 import sys
+import threading
 import types
 
 import numpy as np
@@ -121,7 +123,7 @@ def state():
 
 
 def build(body):
-    scope = globals() | {"s": state()}
+    scope = globals() | {"s": state(), "logging": logging}
     exec("def f(x):\n " + body.replace("\n", "\n "), scope)
     return scope
 
@@ -281,3 +283,26 @@ def test_a_newer_python_is_not_traced(monkeypatch):
     compiled = ow.jit(lambda x: model(x) * (sys.gettrace() is None))
     for model.by in 1, 2:
         assert compiled(x).tolist() == model(x).tolist()
+
+
+def test_another_thread_runs_the_same_code_during_the_capture():
+    def f(x, options, is_first):
+        if is_first:
+            started.release(), ended.acquire(timeout=30)
+        return x * options["by"]
+
+    def other():
+        started.acquire(timeout=30)
+        f(x, {"by": 1}, False)
+        ow.jit(lambda x: x + 1)(x)
+        ended.release()
+
+    options, started, ended = {"by": 2}, threading.Lock(), threading.Lock()
+    started.acquire(), ended.acquire()
+    (thread := threading.Thread(target=other)).start()
+    compiled = ow.jit(lambda x: f(x, options, True))
+    assert compiled(x).tolist() == [2, 4]
+    thread.join()
+    options["by"] = 3
+    ended.release()
+    assert compiled(x).tolist() == [3, 6]

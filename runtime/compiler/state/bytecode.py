@@ -5,6 +5,7 @@ from __future__ import annotations
 import dis
 import os
 import sys
+from bisect import bisect_left
 from functools import lru_cache
 from itertools import pairwise
 from types import CodeType, FunctionType, MethodType
@@ -18,6 +19,7 @@ class Step(NamedTuple):
     value: Any  # its argument: a name, a constant, a count or an operator
     effect: int  # on the size of the stack
     is_update: bool  # it loads or stores the target of `+=` or the like
+    followers: list[int]  # the offsets that may be reported next
 
 
 @lru_cache(4096)
@@ -71,14 +73,21 @@ def steps(code: CodeType) -> dict[int, Step]:
         if before.opname == "BINARY_OP" and before.argrepr.endswith("=")
         if store.positions and store.positions.col_offset is not None
     }
+    offsets = [each.offset for each in listing]
     found: dict[int, Step] = {}
-    for each in reversed(listing):
-        if (op := each.opname) != "EXTENDED_ARG":
-            step = Step(
-                op,
-                each.argrepr if op in ("BINARY_OP", "FORMAT_VALUE") else each.argval,
-                dis.stack_effect(each.opcode, each.arg),
-                each.positions in updates,
-            )
-        found[each.offset] = step
+    for at, each in reversed(list(enumerate(listing))):
+        op, followers = each.opname, offsets[at + 1 : at + 2]
+        if op == "EXTENDED_ARG":
+            found[each.offset] = found[offsets[at + 1]]
+            continue
+        if each.opcode in dis.hasjrel:  # a loop's end, or a marker, may be skipped
+            target = bisect_left(offsets, each.argval)
+            followers = offsets[at + 1 : at + 3] + offsets[target : target + 3]
+        found[each.offset] = Step(
+            op,
+            each.argrepr if op in ("BINARY_OP", "FORMAT_VALUE") else each.argval,
+            dis.stack_effect(each.opcode, each.arg),
+            each.positions in updates,
+            followers,
+        )
     return found

@@ -31,7 +31,8 @@ class Tracer:
     def start(self) -> None:
         if self.is_complete:
             # Python 3.12 reports instructions only once some frame has asked for them.
-            sys._getframe().f_trace_opcodes = True
+            idle: Any = (_ for _ in ())
+            idle.gi_frame.f_trace_opcodes = True
             sys.settrace(self._hook)
 
     def stop(self) -> Reads | None:
@@ -43,12 +44,13 @@ class Tracer:
 
     def give_up(self) -> None:
         self.is_complete = False
-        if sys.gettrace() is self._hook:
-            sys.settrace(None)
         for frame, _ in traceback.walk_stack(sys._getframe()):
             if type(follower := frame.f_trace) is _Follower and follower.tracer is self:
                 frame.f_trace_lines, frame.f_trace_opcodes = True, False
                 frame.f_trace = None
+        # Python 3.12 crashes in a frame that asks for instructions with no hook set.
+        if sys.gettrace() is self._hook:
+            sys.settrace(None)
 
     def _entered(self, frame: FrameType, *_: Any) -> Any:
         module = frame.f_globals.get("__name__")
@@ -86,8 +88,7 @@ class _Follower(Shadow):
         code, scope = frame.f_code, frame.f_globals
         tracer.reads.runs[id(code), id(scope)] = code, scope
         self.tracer, self._steps = tracer, steps(code)
-        self._latest: Step | None = None
-        self._has_begun = False
+        self._latest: Step | None = self._steps[frame.f_lasti]
 
     def __call__(self, frame: FrameType, event: str, _: Any) -> Any:
         tracer = self.tracer
@@ -104,16 +105,19 @@ class _Follower(Shadow):
         return self if tracer.is_complete else None
 
     def _advance(self, frame: FrameType, event: str) -> None:
-        latest = self._latest
-        if event == "opcode":
-            self._latest, self._has_begun = self._steps[frame.f_lasti], True
-            if latest is not None and latest is not self._latest:
-                self.follow(latest, frame)
-        elif latest is not None:  # it has failed, or left the frame
-            self._latest = None
+        latest, step = self._latest, self._steps[offset := frame.f_lasti]
+        self._latest = step if event == "opcode" else None
+        if event == "return" and sys.version_info[:2] == (3, 12):
+            frame.f_trace_opcodes = False  # a generator may go on after the capture
+        if latest is None:
+            return
+        # From 3.13, another thread that runs the same code can turn the reports off.
+        if step is not latest and offset not in latest.followers:
+            raise LookupError("some instructions were not reported")
+        if event != "opcode":  # it has failed, or left the frame
             self.abandon(latest, frame)
-        elif event == "return" and not self._has_begun:
-            self.tracer.give_up()  # no instruction was reported
+        elif step is not latest:
+            self.follow(latest, frame)
 
 
 def _is_opaque(code: CodeType) -> bool:
