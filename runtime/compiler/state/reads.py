@@ -31,6 +31,7 @@ class Reads:
         self.sized: set[int] = set()
         self.listed: set[int] = set()  # containers, of which any item may be read
         self.unpacked: set[int] = set()  # the lengths of such items as were unpacked
+        self.may_unpack_arrays = False
         # Attributes and items that the function has stored, and so does not depend on.
         self.assigned: set[tuple[int, Any]] = set()
         # By the owner of the memory: the views that NumPy has read, and one for each

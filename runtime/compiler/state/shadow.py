@@ -117,9 +117,10 @@ class Shadow:
             value = frame.f_locals.get(name, _UNKNOWN)
             if verb == "STORE":
                 [top] = self._pop(1)
-                is_element = top is _PART and issubclass(type(value), np.generic)
-                if is_element or type(top) is _Lot:
-                    self._use(top)  # there is no telling which array that is of
+                if top is _PART and issubclass(type(value), np.generic):
+                    self._reads.may_unpack_arrays = True
+                elif type(top) is _Lot:
+                    self._use(top)
             elif "DEREF" in op:
                 self._reads.cells.update([] if step.is_update else [name])
                 self._stack.append(value)
@@ -136,7 +137,8 @@ class Shadow:
         self._stack += loaded[::-1] if sys.version_info >= (3, 13) else loaded
 
     def _load_attribute(self, step: Step, _: FrameType) -> None:
-        value = self._attribute(*self._pop(1), step.value, step.is_update)
+        [holder] = self._pop(1)
+        value = self._attribute(holder, step.value, step.is_update)
         self._stack += [value] + [_NULL] * step.effect
 
     def _store(self, step: Step, _: FrameType) -> None:

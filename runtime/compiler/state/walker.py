@@ -224,7 +224,8 @@ class Walk:
             self._instance(source, own, whole)
 
     def _instance(self, source: Any, own: Any, whole: bool) -> None:
-        kind, reads = type(source), self._reads
+        kind: type = type(source)
+        reads = self._reads
         unseen, slots = objects.named_by_library(kind), objects.slots_of(kind)
         self._watch(bindings.class_of, source)
         self._class(kind, whole)
@@ -317,6 +318,8 @@ class Walk:
     def _array(self, array: Any, whole: bool) -> None:
         self._watch(bindings.has_layout, array, bindings.layout(array))
         owner, reads = objects.identity(array), self._reads
+        if reads and reads.may_unpack_arrays:
+            whole |= not reads.unpacked.isdisjoint(array.shape)
         if whole or not reads or not objects.is_array(array) or array.dtype.hasobject:
             self._contents(array)
         elif owner not in self.handed and not objects.is_file(array):
