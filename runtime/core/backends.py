@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import ctypes
 import sys
 from collections.abc import Callable
 from contextlib import AbstractContextManager
@@ -202,10 +201,16 @@ def copy_with_strides(array: Array, device: str) -> Array:
     """As `copy_of`, but NumPy's loops, which go by strides, round it like `array`."""
     if device != "cpu" or not array.size:
         return copy_of(array, device)
-    low, high = np.lib.array_utils.byte_bounds(array)
-    memory = bytearray((ctypes.c_char * (high - low)).from_address(low))
-    start = array.ctypes.data - low
-    return np.ndarray(array.shape, array.dtype, memory, start, array.strides)
+    # The gaps between elements shrink to one, or a column would copy its whole matrix.
+    strides, step, reach = [0] * array.ndim, array.itemsize, array.itemsize
+    for axis in np.argsort(np.abs(array.strides), kind="stable"):
+        if (stride := abs(array.strides[axis])) and (size := array.shape[axis]) > 1:
+            strides[axis] = step if stride == reach else step + array.itemsize
+            step, reach = strides[axis] * size, stride * size
+    copy = np.ndarray(array.shape, array.dtype, bytearray(step), 0, strides)
+    copy = copy[*[slice(None, None, -1 if s < 0 else 1) for s in array.strides], ...]
+    copy[...] = array
+    return copy
 
 
 def store(target: Array, value: Array, device: str) -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ctypes
 import itertools
 import math
 import operator
@@ -10,7 +11,7 @@ from typing import Any, Final, NamedTuple, NoReturn, TypeAlias
 
 import numpy as np
 
-from opwright.runtime.core.backends import Array, copy_with_strides
+from opwright.runtime.core.backends import Array
 from opwright.runtime.core.dtypes import DType
 from opwright.runtime.core.runners import MOST_ELEMENTS
 from opwright.runtime.replay import loops
@@ -94,11 +95,14 @@ def fresh(array: Any) -> Region:
 
 
 def constant(value: Any, dtype: DType | None = None) -> Region:
+    """A copy that keeps the strides, by which loops choose how to compute."""
     array = _usable(np.asanyarray(value, dtype))
     low, high = np.lib.array_utils.byte_bounds(array)
     if high - low > MOST_ELEMENTS * array.itemsize:
         raise Unrecordable("a large constant")
-    copy = copy_with_strides(array, "cpu")
+    memory = bytearray(ctypes.string_at(low, high - low))
+    start = array.ctypes.data - low
+    copy = np.ndarray(array.shape, array.dtype, memory, start, array.strides)
     return Region(copy, Block(copy, is_given=True))
 
 

@@ -1,6 +1,7 @@
 """A call that has been made often is staged or replayed, and gives what the first gave."""
 
 import gc
+import importlib
 import os
 import re
 import subprocess
@@ -266,7 +267,10 @@ RULES = """
 
 @pytest.fixture(scope="module")
 def library(tmp_path_factory):
-    return build(tmp_path_factory.mktemp("hot"), SPEC, kernels=KERNELS, rules=RULES)
+    built = build(tmp_path_factory.mktemp("hot"), SPEC, kernels=KERNELS, rules=RULES)
+    for part in "kernels", "rules":  # or only an op's first call would load them
+        importlib.import_module(f"{built.__name__}.{part}")
+    return built
 
 
 def test_a_helper_is_replayed_only_if_it_says_it_is_pure(library, monkeypatch):

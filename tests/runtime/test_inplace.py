@@ -1,3 +1,5 @@
+import tracemalloc
+
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
@@ -247,3 +249,18 @@ def test_a_repeated_change_in_place_records_its_operand():
     assert w.grad.tolist() == [3, 3]
     with pytest.raises(ow.ArgumentError, match="must be a Tensor"):
         ow.add_(np.zeros(2), w.detach())
+
+
+def test_keeping_a_column_that_is_overwritten_copies_only_that_column():
+    values = np.random.default_rng(0).uniform(size=(256, 256))
+    table, w = ow.tensor(values), leaf(np.ones(256))
+    tracemalloc.start()
+    total = 0
+    for at in range(256):
+        total = total + ow.dot(table[::-1, at], w)
+        table[:, at] = 0
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    total.backward()
+    np.testing.assert_allclose(w.grad, values.sum(1)[::-1])
+    assert peak < 16 * values.nbytes
