@@ -1037,6 +1037,18 @@
   formula: rules.resized_back(out_grad, x.shape, sizes, scale, mode == "linear", alignment)
 
 # It takes the statistics from x again, so that only x is saved and higher orders see them.
+- backward_op: unit_rms_grad
+  forward: unit_rms
+  args: (Tensor out, Tensor factor, Tensor out_grad, Tensor factor_grad, Tensor mean_square_grad, IntArray axis = {})
+  optional: factor_grad, mean_square_grad
+  formula:
+    count: rules.count(out.shape, axis)
+    # In terms of `out`, no product is larger or smaller than the gradient needs.
+    along: sum(out_grad * out, axis, keepdim=True)
+    lost: along if factor_grad is None else along + factor_grad * factor
+    direct: (out_grad - out * (lost / count)) * factor
+    x_grad: direct if mean_square_grad is None else direct + out * (mean_square_grad / factor * 2 / count)
+
 - backward_op: layer_norm_grad
   forward: layer_norm
   args: (Tensor x, Tensor scale, Tensor bias, Tensor out_grad, Tensor mean_grad, Tensor variance_grad, float epsilon = 1e-5, int begin_norm_axis = 1)
@@ -1046,13 +1058,12 @@
     rows: list(range(begin_norm_axis))
     count: rules.count(x.shape, axes)
     grad: out_grad.to(dtype=widened(x.dtype))
-    centred, centre, spread: rules.moments(x.to(dtype=grad.dtype), axes)
-    factor: rsqrt(spread + epsilon)
-    normal: centred * factor
+    wide: x.to(dtype=grad.dtype)
+    normal, centre, factor, _: rules.standardized(wide, axes, epsilon)
     scaled: rules.rescaled(grad, scale, None, x.shape[begin_norm_axis:])
     direct: (scaled - mean(scaled, axes, True) - normal * mean(scaled * normal, axes, True)) * factor
     shifted: direct if mean_grad is None else direct + reshape(mean_grad, centre.shape) / count
-    x_grad: shifted if variance_grad is None else shifted + centred * (reshape(variance_grad, centre.shape) * 2 / count)
+    x_grad: shifted if variance_grad is None else shifted + (wide - centre) * (reshape(variance_grad, centre.shape) * 2 / count)
     scale_grad: None if scale is None else reshape(sum(grad * normal, rows) if rows else grad * normal, scale.shape)
     bias_grad: None if bias is None else reshape(sum(grad, rows) if rows else grad, bias.shape)
 

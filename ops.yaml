@@ -5841,6 +5841,38 @@
     - {x: "rng.normal(size=(1, 2, 5, 4))", kernel_size: "[3, 3]", adaptive: True}
     - {x: "rng.normal(size=(1, 2, 3, 4))", kernel_size: "[1, 1]", global_pooling: True}
 
+- op: unit_rms
+  doc: >-
+    x times `factor`, which is one over the root of `mean_square + epsilon`. Both are taken over
+    some axes, or over all, and keep them. It is what the normalisation layers share. Where that sum
+    is beyond the range in which it is computed, `factor` is NaN.
+  args: (Tensor x, IntArray axis = {}, float epsilon = 1e-5)
+  output: Tensor(out), Tensor(factor), Tensor(mean_square)
+  fusion: rounded
+  dtypes: [float32, float64]
+  roles:
+    axis: reduced_axes(x)
+  check: epsilon >= 0
+  formula:
+    factor, mean_square: rules.inverse_rms(x, axis, epsilon)
+    out: x * factor
+  infer_meta:
+    shape: -> out[*x.shape], factor[*rules.reduced(x.shape, axis, True)], mean_square[*rules.reduced(x.shape, axis, True)]
+    dtype: x
+  kernel:
+    let:
+      run: kernels.rms_divider(xp, x.dtype, x.shape, axis, epsilon)
+    expr: run(x)
+    fresh: true
+  method: false
+  reference:
+    mean_square: np.sum(x**2, axis, keepdims=True) / math.prod([x.shape[at] for at in axis])
+    factor: np.where(np.isinf(mean_square), nan, 1 / np.sqrt(mean_square + epsilon))
+    out: x * factor
+  domain:
+    epsilon: [0.001, 1]
+  backward: unit_rms_grad
+
 - op: batch_norm
   doc: >-
     Each channel of x less its mean and over its deviation, then scaled and shifted. In training
@@ -5865,12 +5897,13 @@
     shape: rules.along_axis(x.shape, axis)
     learns: not (use_global_stats or is_test and not trainable_statistics) and x.size != 0
     wide: x.to(dtype=widened(x.dtype))
-    centred, centre, spread: >-
-      rules.moments(wide, [at for at in range(x.ndim) if at != axis]) if learns
-      else (wide - reshape(mean, shape), mean, variance)
+    values, centre, factor, spread: >-
+      rules.standardized(wide, [at for at in range(x.ndim) if at != axis], epsilon) if learns
+      else (wide - reshape(mean, shape), mean, rules.inverse_root(variance.to(dtype=wide.dtype), epsilon), variance)
     saved_mean: reshape(centre, mean.shape).to(dtype=wide.dtype)
-    saved_variance: rsqrt(reshape(spread, mean.shape).to(dtype=wide.dtype) + epsilon)
-    out: rules.rescaled(centred, saved_variance if scale is None else saved_variance * scale, bias, shape).to(dtype=x.dtype)
+    saved_variance: reshape(factor, mean.shape)
+    gain: scale if learns else saved_variance if scale is None else saved_variance * scale
+    out: rules.rescaled(values, gain, bias, shape).to(dtype=x.dtype)
     mean_out: (mean * momentum + stop_gradient(saved_mean) * (1 - momentum)).to(dtype=mean.dtype) if learns else mean
     variance_out: >-
       (variance * momentum + reshape(stop_gradient(spread), mean.shape) * (1 - momentum)).to(dtype=variance.dtype)
@@ -5909,8 +5942,8 @@
     - rules.weights_fit(x.shape[begin_norm_axis:], scale=scale, bias=bias)
   accumulate: true
   formula:
-    centred, centre, spread: rules.moments(x, list(range(begin_norm_axis, x.ndim)))
-    out: rules.rescaled(centred * rsqrt(spread + epsilon), scale, bias, x.shape[begin_norm_axis:]).to(dtype=x.dtype)
+    normal, centre, _, spread: rules.standardized(x, list(range(begin_norm_axis, x.ndim)), epsilon)
+    out: rules.rescaled(normal, scale, bias, x.shape[begin_norm_axis:]).to(dtype=x.dtype)
     mean: reshape(centre, x.shape[:begin_norm_axis])
     variance: reshape(spread, x.shape[:begin_norm_axis])
   infer_meta:
@@ -5920,8 +5953,8 @@
       mean, variance: widened(x)
   kernel:
     let:
-      run: kernels.standardizer(xp, x, x.shape, tuple(range(begin_norm_axis, x.ndim)), x.shape[begin_norm_axis:], mean)
-    expr: run(x, scale, bias, epsilon)
+      run: kernels.standardizer(xp, x, x.shape, tuple(range(begin_norm_axis, x.ndim)), x.shape[begin_norm_axis:], mean, epsilon)
+    expr: run(x, scale, bias)
     fresh: true
   reference: references.layer_norm(x, scale, bias, epsilon, begin_norm_axis)
   samples:
@@ -5954,9 +5987,8 @@
   formula:
     axis: rules.channel_axis(x.ndim, data_format)
     split, axes: rules.in_groups(x.shape, axis, groups)
-    centred, centre, spread: rules.moments(reshape(x, split), axes)
-    normal: reshape(centred * rsqrt(spread + epsilon), x.shape)
-    y: rules.rescaled(normal, scale, bias, rules.along_axis(x.shape, axis)).to(dtype=x.dtype)
+    normal, centre, _, spread: rules.standardized(reshape(x, split), axes, epsilon)
+    y: rules.rescaled(reshape(normal, x.shape), scale, bias, rules.along_axis(x.shape, axis)).to(dtype=x.dtype)
     mean: reshape(centre, [x.shape[0], groups])
     variance: reshape(spread, [x.shape[0], groups])
   infer_meta:
@@ -5968,8 +6000,8 @@
     let:
       axis: rules.channel_axis(x.ndim, data_format)
       split, axes: rules.in_groups(x.shape, axis, groups)
-      run: kernels.standardizer(xp, x, split, axes, rules.along_axis(x.shape, axis), mean)
-    expr: run(x, scale, bias, epsilon)
+      run: kernels.standardizer(xp, x, split, axes, rules.along_axis(x.shape, axis), mean, epsilon)
+    expr: run(x, scale, bias)
     fresh: true
   method: false
   reference: references.group_norm(x, scale, bias, epsilon, groups, data_format)
@@ -5993,9 +6025,8 @@
     - rules.weights_fit([x.shape[1]], scale=scale, bias=bias)
   accumulate: true
   formula:
-    centred, centre, spread: rules.moments(reshape(x, [*x.shape[:2], math.prod(x.shape[2:])]), [2])
-    factor: rsqrt(spread + epsilon)
-    y: rules.rescaled(reshape(centred * factor, x.shape), scale, bias, rules.along_axis(x.shape, 1)).to(dtype=x.dtype)
+    normal, centre, factor, _: rules.standardized(reshape(x, [*x.shape[:2], math.prod(x.shape[2:])]), [2], epsilon)
+    y: rules.rescaled(reshape(normal, x.shape), scale, bias, rules.along_axis(x.shape, 1)).to(dtype=x.dtype)
     saved_mean: reshape(centre, centre.size)
     saved_variance: reshape(factor, factor.size)
   infer_meta:
@@ -6005,8 +6036,8 @@
       saved_mean, saved_variance: widened(x)
   kernel:
     let:
-      run: kernels.standardizer(xp, x, x.shape, tuple(range(2, x.ndim)), rules.along_axis(x.shape, 1), saved_mean, True)
-    expr: run(x, scale, bias, epsilon)
+      run: kernels.standardizer(xp, x, x.shape, tuple(range(2, x.ndim)), rules.along_axis(x.shape, 1), saved_mean, epsilon, True)
+    expr: run(x, scale, bias)
     fresh: true
   method: false
   reference: references.instance_norm(x, scale, bias, epsilon)
@@ -6023,15 +6054,15 @@
   check: epsilon >= 0
   accumulate: true
   formula:
-    normal: x * rsqrt(mean(x * x, -1, True) + epsilon)
+    normal: unit_rms(x, -1, epsilon)[0]
     out: normal if weight is None else (normal * weight).to(dtype=x.dtype)
   infer_meta:
     shape: x[..., d], weight[d] -> out[..., d]
     dtype: x
   kernel:
     let:
-      count: xp.asarray(x.shape[-1], x.dtype)
-    expr: kernels.root_mean_scaled(xp, x, weight, epsilon, count)
+      run: kernels.rms_divider(xp, x.dtype, x.shape, (x.ndim - 1,), epsilon)
+    expr: kernels.weighted(run(x)[0], weight)
     fresh: true
   reference: x / np.sqrt(np.sum(x**2, -1, keepdims=True) / x.shape[-1] + epsilon) * (1 if weight is None else weight)
   domain:

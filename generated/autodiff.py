@@ -3851,6 +3851,50 @@ def _convolution_filter_pullback(
     )
 
 
+def unit_rms_wiring(
+    _parents: Parents,
+    x: Value,
+    out: Value,
+    factor: Value,
+    mean_square: Value,
+    _attrs: Values,
+) -> Node:
+    """Saves `out`, `factor` for `unit_rms_grad`."""
+    _mean_square_meta = mean_square._meta
+    _factor_meta = factor._meta
+    _out_meta = out._meta
+    out = _rt.keep_result(out)
+    factor = _rt.keep_result(factor)
+    return Node(
+        _defs.unit_rms,
+        _unit_rms_pullback.run,
+        _parents,
+        (),
+        (out, factor, None),
+        (*_attrs, _out_meta, _factor_meta, _mean_square_meta),
+    )
+
+
+@_rt.Stageable
+def _unit_rms_pullback(
+    _node: Node,
+    _needs: Parents,
+    _grad: Value,
+    _results: Values,
+) -> Value:
+    out, factor, _ = _results
+    axis, epsilon, _out_meta, _factor_meta, _mean_square_meta = _node.attrs
+    _input_grad = _backward_formulas.unit_rms_grad_formula(
+        out,
+        factor,
+        _grad.of(0, _out_meta),
+        _grad.of(1, _factor_meta, True),
+        _grad.of(2, _mean_square_meta, True),
+        axis,
+    )
+    return (_input_grad,)
+
+
 def layer_norm_wiring(
     _parents: Parents,
     x: Value,

@@ -6591,6 +6591,33 @@ max_pool2d_with_index = Op(
     helpers=("opwright.runtime.rules.pooling",),
 )
 
+unit_rms = Op(
+    _here,
+    "unit_rms",
+    doc="x times `factor`, which is one over the root of `mean_square + epsilon`. Both are taken over some axes, or over all, and keep them. It is what the normalisation layers share. Where that sum is beyond the range in which it is computed, `factor` is NaN.",
+    spec_file="ops.yaml",
+    inputs=(Input("x"),),
+    attrs=(
+        Attr("axis", "IntArray", (), role=("reduced_axes", "x")),
+        Attr("epsilon", "float", 1e-05, per_call=True),
+    ),
+    outputs=(Output("out"), Output("factor"), Output("mean_square")),
+    kernels=(
+        Kernel(
+            "unit_rms",
+            stage=_kernels.unit_rms_kernel,
+            fresh=True,
+            helpers=("opwright.runtime.kernels.normalization",),
+        ),
+    ),
+    shape=_inference.UnitRmsShape,
+    dtype=_inference.UnitRmsDtype,
+    has_formula=True,
+    helpers=("opwright.runtime.rules.normalization",),
+    backward="unit_rms_grad",
+    fusion="rounded",
+)
+
 batch_norm = Op(
     _here,
     "batch_norm",

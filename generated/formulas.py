@@ -57,8 +57,10 @@ from opwright.runtime.rules.loss import soft_entropy as _rules_soft_entropy
 from opwright.runtime.rules.normalization import along_axis as _rules_along_axis
 from opwright.runtime.rules.normalization import channel_axis as _rules_channel_axis
 from opwright.runtime.rules.normalization import in_groups as _rules_in_groups
-from opwright.runtime.rules.normalization import moments as _rules_moments
+from opwright.runtime.rules.normalization import inverse_rms as _rules_inverse_rms
+from opwright.runtime.rules.normalization import inverse_root as _rules_inverse_root
 from opwright.runtime.rules.normalization import rescaled as _rules_rescaled
+from opwright.runtime.rules.normalization import standardized as _rules_standardized
 from opwright.runtime.rules.numbers import number as _rules_number
 from opwright.runtime.rules.numbers import zeros as _rules_zeros
 from opwright.runtime.rules.optimisers import adam_direction as _rules_adam_direction
@@ -2106,6 +2108,12 @@ def max_pool2d_with_index_formula(
     return out, mask
 
 
+def unit_rms_formula(x: Value, axis: Value, epsilon: Value) -> Value:
+    factor, mean_square = _rules_inverse_rms(x, axis, epsilon)
+    out = x * factor
+    return out, factor, mean_square
+
+
 def batch_norm_formula(
     x: Value,
     mean: Value,
@@ -2126,21 +2134,22 @@ def batch_norm_formula(
         and x.size != 0
     )
     wide = x.to(dtype=_rt.widened(x.dtype))
-    centred, centre, spread = (
-        _rules_moments(wide, [at for at in range(x.ndim) if at != axis])
+    values, centre, factor, spread = (
+        _rules_standardized(wide, [at for at in range(x.ndim) if at != axis], epsilon)
         if learns
-        else (wide - _ops.reshape(mean, shape), mean, variance)
+        else (
+            wide - _ops.reshape(mean, shape),
+            mean,
+            _rules_inverse_root(variance.to(dtype=wide.dtype), epsilon),
+            variance,
+        )
     )
     saved_mean = _ops.reshape(centre, mean.shape).to(dtype=wide.dtype)
-    saved_variance = _ops.rsqrt(
-        _ops.reshape(spread, mean.shape).to(dtype=wide.dtype) + epsilon
+    saved_variance = _ops.reshape(factor, mean.shape)
+    gain: Value = (
+        scale if learns else saved_variance if scale is None else saved_variance * scale
     )
-    out: Value = _rules_rescaled(
-        centred,
-        saved_variance if scale is None else saved_variance * scale,
-        bias,
-        shape,
-    ).to(dtype=x.dtype)
+    out = _rules_rescaled(values, gain, bias, shape).to(dtype=x.dtype)
     mean_out = (
         (mean * momentum + _ops.stop_gradient(saved_mean) * (1 - momentum)).to(
             dtype=mean.dtype
@@ -2167,10 +2176,12 @@ def layer_norm_formula(
     epsilon: Value,
     begin_norm_axis: Value,
 ) -> Value:
-    centred, centre, spread = _rules_moments(x, list(range(begin_norm_axis, x.ndim)))
-    out = _rules_rescaled(
-        centred * _ops.rsqrt(spread + epsilon), scale, bias, x.shape[begin_norm_axis:]
-    ).to(dtype=x.dtype)
+    normal, centre, _, spread = _rules_standardized(
+        x, list(range(begin_norm_axis, x.ndim)), epsilon
+    )
+    out = _rules_rescaled(normal, scale, bias, x.shape[begin_norm_axis:]).to(
+        dtype=x.dtype
+    )
     mean = _ops.reshape(centre, x.shape[:begin_norm_axis])
     variance = _ops.reshape(spread, x.shape[:begin_norm_axis])
     return out, mean, variance
@@ -2186,26 +2197,23 @@ def group_norm_formula(
 ) -> Value:
     axis = _rules_channel_axis(x.ndim, data_format)
     split, axes = _rules_in_groups(x.shape, axis, groups)
-    centred, centre, spread = _rules_moments(_ops.reshape(x, split), axes)
-    normal = _ops.reshape(centred * _ops.rsqrt(spread + epsilon), x.shape)
-    y = _rules_rescaled(normal, scale, bias, _rules_along_axis(x.shape, axis)).to(
-        dtype=x.dtype
+    normal, centre, _, spread = _rules_standardized(
+        _ops.reshape(x, split), axes, epsilon
     )
+    y = _rules_rescaled(
+        _ops.reshape(normal, x.shape), scale, bias, _rules_along_axis(x.shape, axis)
+    ).to(dtype=x.dtype)
     mean = _ops.reshape(centre, [x.shape[0], groups])
     variance = _ops.reshape(spread, [x.shape[0], groups])
     return y, mean, variance
 
 
 def instance_norm_formula(x: Value, scale: Value, bias: Value, epsilon: Value) -> Value:
-    centred, centre, spread = _rules_moments(
-        _ops.reshape(x, [*x.shape[:2], math.prod(x.shape[2:])]), [2]
+    normal, centre, factor, _ = _rules_standardized(
+        _ops.reshape(x, [*x.shape[:2], math.prod(x.shape[2:])]), [2], epsilon
     )
-    factor = _ops.rsqrt(spread + epsilon)
     y = _rules_rescaled(
-        _ops.reshape(centred * factor, x.shape),
-        scale,
-        bias,
-        _rules_along_axis(x.shape, 1),
+        _ops.reshape(normal, x.shape), scale, bias, _rules_along_axis(x.shape, 1)
     ).to(dtype=x.dtype)
     saved_mean = _ops.reshape(centre, centre.size)
     saved_variance = _ops.reshape(factor, factor.size)
@@ -2213,7 +2221,7 @@ def instance_norm_formula(x: Value, scale: Value, bias: Value, epsilon: Value) -
 
 
 def rms_normalize_formula(x: Value, weight: Value, epsilon: Value) -> Value:
-    normal = x * _ops.rsqrt(_ops.mean(x * x, -1, True) + epsilon)
+    normal = _ops.unit_rms(x, -1, epsilon)[0]
     return normal if weight is None else (normal * weight).to(dtype=x.dtype)
 
 

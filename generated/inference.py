@@ -5500,6 +5500,36 @@ class MaxPool2dWithIndexShape(_rt.ShapeRule):
 MaxPool2dWithIndexDtype = BernoulliDtype
 
 
+class UnitRmsShape(_rt.ShapeRule):
+    """-> out[*x.shape], factor[*rules.reduced(x.shape, axis, True)],
+    mean_square[*rules.reduced(x.shape, axis, True)]
+    """
+
+    @staticmethod
+    def check(x: Value, axis: Value, epsilon: Value) -> None:
+        _rt.check(epsilon >= 0, "epsilon >= 0")
+
+    @staticmethod
+    def infer(x: Value, axis: Value, epsilon: Value) -> Values:
+        from opwright.runtime.rules.shape import reduced as _rules_reduced
+
+        return (
+            (*x.shape,),
+            (*_rules_reduced(x.shape, axis, True),),
+            (*_rules_reduced(x.shape, axis, True),),
+        )
+
+
+class UnitRmsDtype(_rt.DtypeRule):
+    """x"""
+
+    accepts = ("float32", "float64")
+
+    @staticmethod
+    def infer(x: Value, axis: Value, epsilon: Value) -> Values:
+        return x.dtype, x.dtype, x.dtype
+
+
 class BatchNormShape(_rt.ShapeRule):
     """As the formula gives them."""
 

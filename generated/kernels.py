@@ -2818,6 +2818,27 @@ def pool3d_kernel(
     return _run
 
 
+def unit_rms_kernel(
+    xp: Value,
+    x: Value,
+    axis: Value,
+    epsilon: Value,
+    out: Value,
+    factor: Value,
+    mean_square: Value,
+) -> Staged:
+    from opwright.runtime.kernels.normalization import (
+        rms_divider as _kernels_rms_divider,
+    )
+
+    run = _kernels_rms_divider(xp, x.dtype, x.shape, axis, epsilon)
+
+    def _run(x: Value, epsilon: Value) -> Value:
+        return run(x)
+
+    return _run
+
+
 def layer_norm_kernel(
     xp: Value,
     x: Value,
@@ -2840,8 +2861,13 @@ def layer_norm_kernel(
         tuple(range(begin_norm_axis, x.ndim)),
         x.shape[begin_norm_axis:],
         mean,
+        epsilon,
     )
-    return run
+
+    def _run(x: Value, scale: Value, bias: Value, epsilon: Value) -> Value:
+        return run(x, scale, bias)
+
+    return _run
 
 
 def group_norm_kernel(
@@ -2866,9 +2892,13 @@ def group_norm_kernel(
     axis = _rules_channel_axis(x.ndim, data_format)
     split, axes = _rules_in_groups(x.shape, axis, groups)
     run = _kernels_standardizer(
-        xp, x, split, axes, _rules_along_axis(x.shape, axis), mean
+        xp, x, split, axes, _rules_along_axis(x.shape, axis), mean, epsilon
     )
-    return run
+
+    def _run(x: Value, scale: Value, bias: Value, epsilon: Value) -> Value:
+        return run(x, scale, bias)
+
+    return _run
 
 
 def instance_norm_kernel(
@@ -2893,9 +2923,14 @@ def instance_norm_kernel(
         tuple(range(2, x.ndim)),
         _rules_along_axis(x.shape, 1),
         saved_mean,
+        epsilon,
         True,
     )
-    return run
+
+    def _run(x: Value, scale: Value, bias: Value, epsilon: Value) -> Value:
+        return run(x, scale, bias)
+
+    return _run
 
 
 def rms_normalize_kernel(
@@ -2906,13 +2941,14 @@ def rms_normalize_kernel(
     out: Value,
 ) -> Staged:
     from opwright.runtime.kernels.normalization import (
-        root_mean_scaled as _kernels_root_mean_scaled,
+        rms_divider as _kernels_rms_divider,
     )
+    from opwright.runtime.kernels.normalization import weighted as _kernels_weighted
 
-    count = xp.asarray(x.shape[-1], x.dtype)
+    run = _kernels_rms_divider(xp, x.dtype, x.shape, (x.ndim - 1,), epsilon)
 
     def _run(x: Value, weight: Value, epsilon: Value) -> Value:
-        return _kernels_root_mean_scaled(xp, x, weight, epsilon, count)
+        return _kernels_weighted(run(x)[0], weight)
 
     return _run
 

@@ -3707,6 +3707,14 @@ def max_pool2d_with_index_lazy(
     )
 
 
+def unit_rms_lazy(_graph: _rt.Graph, x: Value, axis: Value, epsilon: Value) -> Value:
+    try:
+        _key = (_defs.unit_rms, x._meta, _rt.spelled(axis), _rt.spelled(epsilon))
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.unit_rms, _key, (x,), (axis, epsilon))
+
+
 def batch_norm_lazy(
     _graph: _rt.Graph,
     x: Value,

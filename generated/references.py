@@ -3574,6 +3574,21 @@ def max_pool2d_with_index_samples(rng: Value) -> Value:
     ]
 
 
+def unit_rms_reference(x: Value, axis: Value, epsilon: Value) -> Value:
+    mean_square = np.sum(x**2, axis, keepdims=True) / math.prod(
+        [x.shape[at] for at in axis]
+    )
+    factor = np.where(
+        np.isinf(mean_square), float("nan"), 1 / np.sqrt(mean_square + epsilon)
+    )
+    out = x * factor
+    return out, factor, mean_square
+
+
+def unit_rms_domain(x: Value, axis: Value, epsilon: Value) -> Value:
+    return {"epsilon": lambda: (0.001, 1)}
+
+
 def batch_norm_reference(
     x: Value,
     mean: Value,

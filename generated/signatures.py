@@ -2505,6 +2505,18 @@ class MaxPool2dWithIndexKernel(Protocol):
         """A kernel for `max_pool2d_with_index`."""
 
 
+class UnitRmsKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        *,
+        axis: tuple[int, ...],
+        epsilon: float,
+    ) -> tuple[Array, Array, Array]:
+        """A kernel for `unit_rms`."""
+
+
 class BatchNormKernel(Protocol):
     def __call__(
         self,

@@ -2957,6 +2957,37 @@ resize_grad = Op(
     accumulate=True,
 )
 
+unit_rms_grad = Op(
+    _here,
+    "unit_rms_grad",
+    doc="The gradient of `unit_rms`.",
+    spec_file="backward.yaml",
+    inputs=(
+        Input("out"),
+        Input("factor"),
+        Input("out_grad"),
+        Input("factor_grad", optional=True),
+        Input("mean_square_grad", optional=True),
+    ),
+    attrs=(Attr("axis", "IntArray", ()),),
+    outputs=(Output("x_grad"),),
+    shape=_inference.UnitRmsGradShape,
+    dtype=_inference.UnitRmsGradDtype,
+    has_formula=True,
+    helpers=("opwright.runtime.rules.shape",),
+    forward="unit_rms",
+    gradient_of=(None,),
+    sources=(
+        ("output", 0),
+        ("output", 1),
+        ("grad", 0),
+        ("grad", 1),
+        ("grad", 2),
+        ("attr", 0),
+    ),
+    targets=(0,),
+)
+
 layer_norm_grad = Op(
     _here,
     "layer_norm_grad",

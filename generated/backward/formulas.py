@@ -33,8 +33,8 @@ from opwright.runtime.rules.linalg import identity_like as _rules_identity_like
 from opwright.runtime.rules.linalg import onto_triangle as _rules_onto_triangle
 from opwright.runtime.rules.linalg import outer_products as _rules_outer_products
 from opwright.runtime.rules.linalg import product_of_others as _rules_product_of_others
-from opwright.runtime.rules.normalization import moments as _rules_moments
 from opwright.runtime.rules.normalization import rescaled as _rules_rescaled
+from opwright.runtime.rules.normalization import standardized as _rules_standardized
 from opwright.runtime.rules.numbers import conjugate as _rules_conjugate
 from opwright.runtime.rules.numbers import zeros as _rules_zeros
 from opwright.runtime.rules.padding import interior as _rules_interior
@@ -1489,6 +1489,25 @@ def resize_grad_formula(
     )
 
 
+def unit_rms_grad_formula(
+    out: Value,
+    factor: Value,
+    out_grad: Value,
+    factor_grad: Value,
+    mean_square_grad: Value,
+    axis: Value,
+) -> Value:
+    count = _rules_count(out.shape, axis)
+    along = _ops.sum(out_grad * out, axis, keepdim=True)
+    lost: Value = along if factor_grad is None else along + factor_grad * factor
+    direct = (out_grad - out * (lost / count)) * factor
+    return (
+        direct
+        if mean_square_grad is None
+        else direct + out * (mean_square_grad / factor * 2 / count)
+    )
+
+
 def layer_norm_grad_formula(
     x: Value,
     scale: Value,
@@ -1511,9 +1530,8 @@ def layer_norm_grad_formula(
         count = _rules_count(x.shape, axes)
     grad = out_grad.to(dtype=_rt.widened(x.dtype))
     if _needs[0] or _needs[1]:
-        centred, centre, spread = _rules_moments(x.to(dtype=grad.dtype), axes)
-        factor = _ops.rsqrt(spread + epsilon)
-        normal = centred * factor
+        wide = x.to(dtype=grad.dtype)
+        normal, centre, factor, _ = _rules_standardized(wide, axes, epsilon)
     if _needs[0]:
         scaled: Value = _rules_rescaled(grad, scale, None, x.shape[begin_norm_axis:])
         direct = (
@@ -1530,7 +1548,7 @@ def layer_norm_grad_formula(
             shifted
             if variance_grad is None
             else shifted
-            + centred * (_ops.reshape(variance_grad, centre.shape) * 2 / count)
+            + (wide - centre) * (_ops.reshape(variance_grad, centre.shape) * 2 / count)
         )
     if _needs[1]:
         scale_grad = (

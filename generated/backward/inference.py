@@ -920,6 +920,12 @@ ResizeGradShape = AddGradShape
 ResizeGradDtype = AddGradDtype
 
 
+UnitRmsGradShape = AddGradShape
+
+
+UnitRmsGradDtype = AddGradDtype
+
+
 LayerNormGradShape = AddGradShape
 
 

@@ -2169,6 +2169,35 @@ def resize_grad_lazy(
     )
 
 
+def unit_rms_grad_lazy(
+    _graph: _rt.Graph,
+    out: Value,
+    factor: Value,
+    out_grad: Value,
+    factor_grad: Value,
+    mean_square_grad: Value,
+    axis: Value,
+) -> Value:
+    try:
+        _key = (
+            _defs.unit_rms_grad,
+            out._meta,
+            factor._meta,
+            out_grad._meta,
+            _rt.metas_key(factor_grad),
+            _rt.metas_key(mean_square_grad),
+            _rt.spelled(axis),
+        )
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(
+        _defs.unit_rms_grad,
+        _key,
+        (out, factor, out_grad, factor_grad, mean_square_grad),
+        (axis,),
+    )
+
+
 def layer_norm_grad_lazy(
     _graph: _rt.Graph,
     x: Value,

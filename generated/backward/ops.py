@@ -169,6 +169,7 @@ __all__ = [
     "convolution_input_grad",
     "convolution_filter_grad",
     "resize_grad",
+    "unit_rms_grad",
     "layer_norm_grad",
     "bce_loss_grad",
 ]
@@ -3370,6 +3371,26 @@ def resize_grad(
         _out._node = _out._storage = _out._view = None
         return _out
     return _call(_defs.resize_grad, x, out_grad, sizes, scale, mode, alignment)
+
+
+def unit_rms_grad(
+    out: Operand,
+    factor: Operand,
+    out_grad: Operand,
+    factor_grad: Operand | None = None,
+    mean_square_grad: Operand | None = None,
+    axis: IntArray | None = (),
+) -> Tensor:
+    """The gradient of `unit_rms`."""
+    return _call(
+        _defs.unit_rms_grad,
+        out,
+        factor,
+        out_grad,
+        factor_grad,
+        mean_square_grad,
+        axis,
+    )
 
 
 def layer_norm_grad(

@@ -1438,6 +1438,21 @@ class ResizeGradKernel(Protocol):
         """A kernel for `resize_grad`."""
 
 
+class UnitRmsGradKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        out: Array,
+        factor: Array,
+        out_grad: Array,
+        factor_grad: Array | None,
+        mean_square_grad: Array | None,
+        *,
+        axis: tuple[int, ...],
+    ) -> Array:
+        """A kernel for `unit_rms_grad`."""
+
+
 class LayerNormGradKernel(Protocol):
     def __call__(
         self,

@@ -1791,6 +1791,14 @@ def test_max_pool2d_with_index() -> None:
     assert_verified("max_pool2d_with_index")
 
 
+def test_unit_rms() -> None:
+    assert_verified("unit_rms")
+
+
+def test_unit_rms_grad() -> None:
+    assert_verified("unit_rms_grad")
+
+
 def test_batch_norm() -> None:
     assert_verified("batch_norm")
 

@@ -308,6 +308,7 @@ __all__ = [
     "pool2d",
     "pool3d",
     "max_pool2d_with_index",
+    "unit_rms",
     "batch_norm",
     "layer_norm",
     "group_norm",
@@ -2913,6 +2914,19 @@ def max_pool2d_with_index(
         adaptive,
         ceil_mode,
     )
+
+
+def unit_rms(
+    x: Operand,
+    axis: IntArray | None = (),
+    epsilon: float = 1e-05,
+) -> tuple[Tensor, Tensor, Tensor]:
+    """x times `factor`, which is one over the root of `mean_square + epsilon`. Both are
+    taken over some axes, or over all, and keep them. It is what the normalisation
+    layers share. Where that sum is beyond the range in which it is computed,
+    `factor` is NaN.
+    """
+    return _framework.call("opwright.unit_rms", x, axis, epsilon)
 
 
 def batch_norm(

@@ -14,6 +14,7 @@ from opwright.runtime.compiler.builder import Builder
 from opwright.runtime.compiler.calls import Call, as_array
 from opwright.runtime.compiler.layout import leaves, load
 from opwright.runtime.compiler.lazy import Lazy
+from opwright.runtime.compiler.reductions import exact_square
 from opwright.runtime.compiler.scalars import (
     FLOATS,
     HALVES,
@@ -31,6 +32,8 @@ from opwright.runtime.core.backends import quiet
 from opwright.runtime.core.dtypes import as_dtype, summed, widened
 from opwright.runtime.kernels.layout import filled
 from opwright.runtime.native.threads import lend_cores
+from opwright.runtime.rules.normalization import marked
+from opwright.runtime.rules.shape import count
 
 
 def _sign(b: Builder, x: Lazy) -> Lazy:
@@ -114,8 +117,8 @@ def _shift(op: str, b: Builder, x: Lazy, y: Lazy, is_arithmetic: bool) -> Lazy:
     bits = bits_of(x.dtype)
     source = x if is_arithmetic else b.cast(x, f"uint{bits}")
     fits = (y >= 0) & (y < bits)
-    count = b.cast(b.where(fits, y, bits - 1), source.dtype)
-    shifted = b.map(partial(apply, op), source, count)
+    steps = b.cast(b.where(fits, y, bits - 1), source.dtype)
+    shifted = b.map(partial(apply, op), source, steps)
     keeps_sign = op == "shr" and is_signed(source.dtype)
     return b.cast(shifted if keeps_sign else b.where(fits, shifted, 0), x.dtype)
 
@@ -128,6 +131,19 @@ def _total(
     # NumPy's sum starts from zero, so even that of a single -0.0 is 0.0.
     is_single = kind == "add" and np.prod(total.shape) == np.prod(x.shape)
     return b.cast(total + 0 if is_single else total, result)
+
+
+def _unit_rms(b: Builder, x: Lazy, axis: Any, epsilon: float) -> tuple[Lazy, ...]:
+    b.is_spread = True
+    if x.dtype == "float64":
+        square = b.sum(x * x, axis, True) / count(x.shape, axis)
+        factor = b.apply("div", 1, b.sqrt(marked(b, square, epsilon)))
+    else:
+        square = b.sum(b.map(exact_square, x), axis, True) * (1 / count(x.shape, axis))
+        # A row waits for its factor, and here the root and the quotient overlap.
+        total = square + epsilon
+        factor = b.cast(b.sqrt(total) * b.apply("div", 1, total), x.dtype)
+    return x * factor, factor, b.cast(square, x.dtype)
 
 
 def _first_max(b: Builder, x: Lazy, axis: int) -> Lazy:
@@ -228,6 +244,7 @@ STANDARD: Final[dict[str, Callable[..., Any]]] = {
     "product": partial(_total, "mul"),
     "max": Builder.max,
     "min": Builder.min,
+    "unit_rms": _unit_rms,
     "first_max": _first_max,
     "reshape": Builder.reshape,
     "transpose": Builder.transpose,

@@ -15,6 +15,7 @@ from opwright.runtime.compiler.scalars import (
     apply,
     cast,
     const,
+    fma,
     is_nan,
     node,
     select,
@@ -32,6 +33,15 @@ def identity(kind: str, dtype: str) -> Expr:
     return const(limits.min if kind == "max" else limits.max, dtype)
 
 
+def exact_square(x: Expr) -> Expr:
+    """The square of a `float32` as a `float64`, for a sum that ends as `float32`.
+
+    Such a sum needs no compensation. No op gives this form, so it can be told by it.
+    """
+    wide = cast(x, "float64")
+    return fma(wide, wide, -0.0)
+
+
 class Accumulator:
     """The state of one `reduce` expression, in scalar expressions.
 
@@ -46,7 +56,9 @@ class Accumulator:
         dtype = "float64" if is_float_sum else x.dtype
         a, b = (node("held", dtype, (), (reduction, at)) for at in range(2))
         self.held, self.total = [a], a
-        if is_float_sum and x.dtype == "float64":
+        if is_float_sum and x.op == "fma" and x is exact_square(x.args[0]):
+            self.updated = [fma(*x.args[:2], a)]
+        elif is_float_sum and x.dtype == "float64":
             # Knuth's two-sum: `b` collects what each addition rounded away.
             added = a + x
             part = added - a

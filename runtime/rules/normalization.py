@@ -6,6 +6,9 @@ import math
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
+from opwright.runtime.core.dtypes import FLOAT64, is_beyond
 from opwright.runtime.core.library import std
 from opwright.runtime.core.meta import Shape, TensorMeta
 from opwright.runtime.core.sizes import Dim, agree, require
@@ -43,11 +46,47 @@ def in_groups(shape: Shape, axis: int, groups: Dim) -> tuple[Shape, tuple[int, .
     return split, tuple(at for at in range(1, len(split)) if at != axis)
 
 
-def moments(x: Tensor, axes: Sequence[int]) -> tuple[Tensor, Tensor, Tensor]:
-    """x less its mean, that mean, and the variance. Two passes avoid cancellation."""
+def standardized(
+    x: Tensor, axes: Sequence[int], epsilon: float
+) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+    """x less its mean and over its deviation, that mean, the factor, and the variance.
+
+    Two passes avoid cancellation.
+    """
     mean = std.mean(x, axes, True)
-    centred = x - mean
-    return centred, mean, std.mean(centred * centred, axes, True)
+    normal, factor, variance = std.unit_rms(x - mean, axes, epsilon)
+    return normal, mean, factor, variance
+
+
+def _holding(x: Tensor, epsilon: float) -> Tensor:
+    return x.to(dtype=FLOAT64) if is_beyond(epsilon, x.dtype) else x
+
+
+def inverse_root(variance: Tensor, epsilon: float) -> Tensor:
+    root: Tensor = std.rsqrt(_holding(variance, epsilon) + epsilon)
+    return root.to(dtype=variance.dtype)
+
+
+def inverse_rms(
+    x: Tensor, axes: Sequence[int], epsilon: float
+) -> tuple[Tensor, Tensor]:
+    """The factor and the mean square of `unit_rms`, for targets that may lack `float64`."""
+    wide = _holding(x, epsilon)
+    square = std.mean(wide * wide, axes, True)
+    factor = std.rsqrt(marked(std, square, epsilon))
+    return factor.to(dtype=x.dtype), square.to(dtype=x.dtype)
+
+
+def marked(xp: Any, square: Any, epsilon: float) -> Any:
+    """`square + epsilon`, or NaN if the squares have left the range of their dtype.
+
+    One over the root of that would scale a row to zeros, or by a plausible wrong number.
+    """
+    total, least = square + epsilon, float(np.finfo(square.dtype).tiny)
+    is_held = total < math.inf
+    if epsilon < least:
+        is_held = is_held & (total >= least)
+    return xp.where(is_held, total, math.nan)
 
 
 def rescaled(x: Any, scale: Any, bias: Any, shape: Shape) -> Any:

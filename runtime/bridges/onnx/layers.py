@@ -11,6 +11,7 @@ import numpy as np
 from opwright.runtime.bridges.onnx.indexing import full, sizes_of
 from opwright.runtime.bridges.onnx.reductions import extreme, mean
 from opwright.runtime.bridges.onnx.terms import Term, decline
+from opwright.runtime.core.dtypes import is_beyond
 from opwright.runtime.core.sizes import Dim, surely
 from opwright.runtime.rules.normalization import channel_axis
 from opwright.runtime.rules.pooling import pooling_of
@@ -168,6 +169,8 @@ def batch_norm(
     """With the statistics that it is given."""
     if x.dtype != "float32" or channel_axis(x.ndim, form) != 1 or mean.ndim != 1:
         decline("BatchNormalization takes float32, with the channels first")
+    if is_beyond(epsilon, x.dtype):
+        decline("its epsilon is a float32")
     g, channels = x.graph, sizes_of(mean)
     weights = _weight(scale, 1, x, channels), _weight(bias, 0, x, channels)
     centre, spread = mean.to(x.dtype), variance.to(x.dtype)
@@ -176,15 +179,19 @@ def batch_norm(
 
 
 def layer_norm(x: Term, scale: Any, bias: Any, epsilon: float, axis: int) -> Any:
+    if x.dtype != "float32" or not epsilon or is_beyond(epsilon, x.dtype):
+        decline("LayerNormalization computes in float32, and its squares may vanish")
     g, axes, shape = x.graph, list(range(axis, x.ndim)), sizes_of(x, axis)
     centre = mean(x, axes, True)
     weights = [_weight(scale, 1, x, shape), _weight(bias, 0, x, shape)]
     if any([w is not None and w.ndim != len(axes) for w in (scale, bias)]):
         weights = [g.Reshape(each, shape) for each in weights]
-    out = g.LayerNormalization(x, *weights, axis=axis, epsilon=epsilon)
+    out, _, factor = g.LayerNormalization(
+        x, *weights, axis=axis, epsilon=epsilon, outputs=3
+    )
     centred = x - centre
     return (
-        out,
+        out * (factor / factor),  # NaN where the squares overflowed and left zeros
         g.Squeeze(centre, axes),
         g.ReduceMean(centred * centred, axes, keepdims=0),
     )

@@ -101,7 +101,7 @@ from opwright.runtime.importers.onnx.rules.structure import (
 from opwright.runtime.importers.onnx.rules.structure import slices as _rules_slices
 from opwright.runtime.importers.onnx.rules.structure import squeezed as _rules_squeezed
 from opwright.runtime.rules.gathering import addressed as _rules_addressed
-from opwright.runtime.rules.normalization import moments as _rules_moments
+from opwright.runtime.rules.normalization import standardized as _rules_standardized
 from opwright.runtime.rules.scattering import reduced_at as _rules_reduced_at
 from opwright.runtime.support import Value
 
@@ -406,14 +406,18 @@ def BatchNormalization_formula(
     )
     shape = (gain.size, *[1] * (x.ndim - 2))
     wide = _rules_wide(x)
-    centred, centre, spread = (
-        _rules_moments(wide, [0, *range(2, x.ndim)])
+    values, centre, _, spread = (
+        _rules_standardized(wide, [0, *range(2, x.ndim)], epsilon)
         if training_mode
-        else (wide - _opwright.reshape(old_mean, shape), old_mean, old_variance)
+        else (wide - _opwright.reshape(old_mean, shape), old_mean, None, old_variance)
     )
-    out = centred * (
-        _opwright.reshape(gain, shape)
-        * _opwright.rsqrt(_rules_wide(_opwright.reshape(spread, shape)) + epsilon)
+    out = values * _opwright.reshape(
+        (
+            gain
+            if training_mode
+            else gain * _opwright.rsqrt(_rules_wide(spread) + epsilon)
+        ),
+        shape,
     ) + _opwright.reshape(bias, shape)
     new_mean = old_mean * momentum + _opwright.reshape(centre, [-1]) * (1 - momentum)
     new_variance = old_variance * momentum + _opwright.reshape(spread, [-1]) * (
@@ -438,10 +442,11 @@ def LayerNormalization_formula(
         else _opwright.layer_norm(x, None, None, epsilon, axis) * gain
         + (0 if bias is None else bias)
     )
-    centre, spread = _rules_moments(
-        _opwright.cast(x, _rt.as_dtype("float32")), list(range(axis % x.ndim, x.ndim))
-    )[1:]
-    factor = _opwright.rsqrt(spread + epsilon)
+    centre, factor = _rules_standardized(
+        _opwright.cast(x, _rt.as_dtype("float32")),
+        list(range(axis % x.ndim, x.ndim)),
+        epsilon,
+    )[1:3]
     return out, centre, factor
 
 
@@ -456,8 +461,8 @@ def InstanceNormalization_formula(
 
 def LpNormalization_formula(x: Value, axis: Value, p: Value) -> Value:
     _require(p in (1, 2), "it is supported only where p in (1, 2)")
-    total = _opwright.sum(_opwright.abs(_rules_wide(x)) ** p, axis, keepdim=True)
-    return x / _opwright.where(total == 0, 1, total) ** (1 / p)
+    size = _opwright.p_norm(_rules_wide(x), p, axis, keepdim=True)
+    return x / _opwright.where(size == 0, 1, size)
 
 
 def LRN_formula(x: Value, size: Value, alpha: Value, beta: Value, bias: Value) -> Value:

@@ -142,8 +142,8 @@
   formula:
     shape: (gain.size, *[1] * (x.ndim - 2))
     wide: rules.wide(x)
-    centred, centre, spread: rules.moments(wide, [0, *range(2, x.ndim)]) if training_mode else (wide - reshape(old_mean, shape), old_mean, old_variance)
-    out: centred * (reshape(gain, shape) * rsqrt(rules.wide(reshape(spread, shape)) + epsilon)) + reshape(bias, shape)
+    values, centre, _, spread: rules.standardized(wide, [0, *range(2, x.ndim)], epsilon) if training_mode else (wide - reshape(old_mean, shape), old_mean, None, old_variance)
+    out: values * reshape(gain if training_mode else gain * rsqrt(rules.wide(spread) + epsilon), shape) + reshape(bias, shape)
     new_mean: old_mean * momentum + reshape(centre, [-1]) * (1 - momentum)
     new_variance: old_variance * momentum + reshape(spread, [-1]) * (1 - momentum)
 
@@ -154,8 +154,7 @@
   formula:
     fits: rules.are_shaped(x.shape[axis:], gain, bias)
     out: layer_norm(x, gain, bias, epsilon, axis) if fits else layer_norm(x, None, None, epsilon, axis) * gain + (0 if bias is None else bias)
-    centre, spread: rules.moments(cast(x, float32), list(range(axis % x.ndim, x.ndim)))[1:]
-    factor: rsqrt(spread + epsilon)
+    centre, factor: rules.standardized(cast(x, float32), list(range(axis % x.ndim, x.ndim)), epsilon)[1:3]
 
 - op: InstanceNormalization
   args: (Tensor x, Tensor gain, Tensor bias, float epsilon)
@@ -167,8 +166,8 @@
   output: Tensor(out)
   check: p in (1, 2)
   formula:
-    total: sum(abs(rules.wide(x)) ** p, axis, keepdim=True)
-    out: x / where(total == 0, 1, total) ** (1 / p)
+    size: p_norm(rules.wide(x), p, axis, keepdim=True)
+    out: x / where(size == 0, 1, size)
 
 - op: LRN
   args: (Tensor x, int size, float alpha, float beta, float bias)
