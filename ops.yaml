@@ -34,7 +34,7 @@
   reference: x - y
   backward: subtract_grad
   mapper:
-    onnx: Sub(x, y)
+    onnx: compose.subtract(x, y)
 
 - op: multiply
   doc: The product of x and y.
@@ -68,7 +68,7 @@
   reference: x / y
   backward: divide_grad
   mapper:
-    onnx: Div(x, y)
+    onnx: compose.divide(x, y)
 
 - op: elementwise_pow
   doc: >-
@@ -4418,6 +4418,7 @@
     expr: kernels.kept(xp, x, mask) if is_even else kernels.kept(xp, xp.broadcast_to(x, sizes), xp.broadcast_to(mask, sizes))
   no_gradient: mask
   reference: np.extract(*np.broadcast_arrays(mask, x))
+  backward: masked_select_grad
 
 - op: scatter_reduce
   doc: >-
