@@ -73,7 +73,7 @@
 - backward_op: abs_grad
   forward: abs
   args: (Tensor x, Tensor out_grad)
-  formula: out_grad * (x / where(x == 0, 1, abs(x)) if x.dtype.kind == "c" else sign(x))
+  formula: out_grad * rules.direction(x)
 
 - backward_op: sign_grad
   forward: sign
@@ -232,7 +232,8 @@
   forward: atan
   args: (Tensor x, Tensor out_grad)
   accumulate: true
-  formula: out_grad / rules.conjugate(1 + x * x)
+  formula: >-
+    rules.over_one_minus_square(out_grad, rules.turned(x, 1)) if x.dtype.kind == "c" else out_grad / (1 + x * x)
 
 - backward_op: asinh_grad
   forward: asinh
@@ -241,7 +242,9 @@
   formula:
     # In these units the square cannot overflow.
     unit: stop_gradient(maximum(abs(x), 1))
-    x_grad: out_grad / unit / rules.conjugate(sqrt(square(1 / unit) + square(x / unit)))
+    x_grad: >-
+      out_grad / conj(rules.cosine_of(rules.turned(x, 1))) if x.dtype.kind == "c"
+      else out_grad / unit / sqrt(square(1 / unit) + square(x / unit))
 
 - backward_op: acosh_grad
   forward: acosh
@@ -253,7 +256,8 @@
   forward: atanh
   args: (Tensor x, Tensor out_grad)
   accumulate: true
-  formula: out_grad / rules.conjugate(rules.one_minus_square(x))
+  formula: >-
+    rules.over_one_minus_square(out_grad, x) if x.dtype.kind == "c" else out_grad / rules.one_minus_square(x)
 
 - backward_op: log2_grad
   forward: log2
@@ -610,6 +614,18 @@
   forward: min
   args: (Tensor x, Tensor out, Tensor out_grad, IntArray axis = {}, bool keepdim = false, bool reduce_all = false)
   formula: rules.shared_by_ties(x, out, out_grad, range(x.ndim) if reduce_all else axis)
+
+- backward_op: p_norm_grad
+  forward: p_norm
+  args: (Tensor x, Tensor out, Tensor out_grad, float porder, int axis, float epsilon, bool keepdim, bool asvector)
+  accumulate: true
+  formula: rules.norm_gradient(x, out_grad, porder, rules.axes_or_all(x.shape, [axis], asvector))
+
+- backward_op: frobenius_norm_grad
+  forward: frobenius_norm
+  args: (Tensor x, Tensor out, Tensor out_grad, IntArray axis, bool keep_dim, bool reduce_all)
+  accumulate: true
+  formula: rules.norm_gradient(x, out_grad, 2, rules.axes_or_all(x.shape, axis, reduce_all))
 
 - backward_op: product_grad
   forward: product

@@ -812,9 +812,10 @@
   formula: where((x >= y) | isnan(y), x, y)
   infer_meta:
     dtype: promote(x, y)
+  elementwise: true
   kernel:
-    # Which of two zeros NumPy's gives depends on their place in the array.
-    expr: xp.where(x == y, x, xp.fmax(x, y))
+    expr: kernels.first_if_tied(xp, xp.fmax(x, y), x, y)
+    fresh: true
   reference: y if x != x or y > x else x
   backward: fmax_grad
 
@@ -826,8 +827,10 @@
   formula: where((x <= y) | isnan(y), x, y)
   infer_meta:
     dtype: promote(x, y)
+  elementwise: true
   kernel:
-    expr: xp.where(x == y, x, xp.fmin(x, y))
+    expr: kernels.first_if_tied(xp, xp.fmin(x, y), x, y)
+    fresh: true
   reference: y if x != x or y < x else x
   backward: fmin_grad
 
@@ -1681,14 +1684,14 @@
   args: (Tensor x)
   output: Tensor(out)
   accumulate: true
-  formula: rules.complex_sigmoid(x) if x.dtype.kind == "c" else 1 / (1 + exp(-x))
+  formula: rules.complex_sigmoid(x) if x.dtype.kind == "c" else rules.real_sigmoid(x)
   elementwise: true
   infer_meta:
     dtype: floating(x)
   kernel:
     let:
-      one: xp.ones((), x.dtype)
-    expr: rules.complex_sigmoid(x, xp) if x.dtype.kind == "c" else xp.reciprocal(xp.exp(-x) + one)
+      run: kernels.logistic(xp, x)
+    expr: run(x)
     fresh: true
   inplace: (x -> out)
   reference: 1 / (1 + mpmath.exp(-x))
@@ -1733,8 +1736,8 @@
   elementwise: true
   kernel:
     let:
-      one: xp.ones((), x.dtype)
-    expr: x * rules.complex_sigmoid(x, xp) if x.dtype.kind == "c" else x / (xp.exp(-x) + one)
+      gate: kernels.logistic(xp, x)
+    expr: x * gate(x)
   reference: x / (1 + mpmath.exp(-x))
   backward: silu_grad
 
@@ -2593,6 +2596,7 @@
     shape: -> out[*rules.reduced(x.shape, rules.axes_or_all(x.shape, [axis], asvector), keepdim)]
     dtype: real(x)
   reference: references.vector_norm(x, porder, None if asvector else axis, keepdim)
+  backward: p_norm_grad
   samples:
     - { x: "rng.normal(size=(3, 4))", porder: 1 }
     - { x: "rng.normal(size=(3, 4))", porder: 0, axis: 0 }
@@ -2618,6 +2622,7 @@
     expr: norm(x)
     fresh: true
   reference: references.vector_norm(x, 2, tuple(axis) if axis and not reduce_all else None, keep_dim)
+  backward: frobenius_norm_grad
 
 - op: dist
   doc: The norm of order `p` of `x - y`. Where they are equal, its gradient is zero.

@@ -2248,6 +2248,85 @@ def _recurrence_pullback(
     )
 
 
+def p_norm_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -> Node:
+    """Saves `x` for `p_norm_grad`."""
+    _meta = out._meta
+    _out_meta = out._meta
+    x = _rt.keep(x)
+    return Node(
+        _defs.p_norm,
+        _p_norm_pullback.run,
+        _parents,
+        (x,),
+        (),
+        (*_attrs, _out_meta),
+        _meta,
+    )
+
+
+@_rt.Stageable
+def _p_norm_pullback(
+    _node: Node,
+    _needs: Parents,
+    _grad: Value,
+    _results: Values,
+) -> Value:
+    (x,) = _node.saved
+    porder, axis, epsilon, keepdim, asvector, _out_meta = _node.attrs
+    _input_grad = _backward_ops.p_norm_grad(
+        x,
+        _rt.hollow(_out_meta),
+        _grad,
+        porder,
+        axis,
+        epsilon,
+        keepdim,
+        asvector,
+    )
+    return (_input_grad,)
+
+
+def frobenius_norm_wiring(
+    _parents: Parents,
+    x: Value,
+    out: Value,
+    _attrs: Values,
+) -> Node:
+    """Saves `x` for `frobenius_norm_grad`."""
+    _meta = out._meta
+    _out_meta = out._meta
+    x = _rt.keep(x)
+    return Node(
+        _defs.frobenius_norm,
+        _frobenius_norm_pullback.run,
+        _parents,
+        (x,),
+        (),
+        (*_attrs, _out_meta),
+        _meta,
+    )
+
+
+@_rt.Stageable
+def _frobenius_norm_pullback(
+    _node: Node,
+    _needs: Parents,
+    _grad: Value,
+    _results: Values,
+) -> Value:
+    (x,) = _node.saved
+    axis, keep_dim, reduce_all, _out_meta = _node.attrs
+    _input_grad = _backward_ops.frobenius_norm_grad(
+        x,
+        _rt.hollow(_out_meta),
+        _grad,
+        axis,
+        keep_dim,
+        reduce_all,
+    )
+    return (_input_grad,)
+
+
 def assign_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -> Node:
     """Saves no data for `assign_grad`."""
     _meta = out._meta

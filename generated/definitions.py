@@ -938,7 +938,14 @@ fmax = Op(
     spec_file="ops.yaml",
     inputs=(Input("x"), Input("y")),
     outputs=(Output("out"),),
-    kernels=(Kernel("fmax", stage=_kernels.fmax_kernel, fresh=True, helpers=()),),
+    kernels=(
+        Kernel(
+            "fmax",
+            stage=_kernels.fmax_kernel,
+            fresh=True,
+            helpers=("opwright.runtime.kernels.pointwise",),
+        ),
+    ),
     shape=_inference.FmaxShape,
     dtype=_inference.FmaxDtype,
     has_formula=True,
@@ -953,7 +960,14 @@ fmin = Op(
     spec_file="ops.yaml",
     inputs=(Input("x"), Input("y")),
     outputs=(Output("out"),),
-    kernels=(Kernel("fmin", stage=_kernels.fmin_kernel, fresh=True, helpers=()),),
+    kernels=(
+        Kernel(
+            "fmin",
+            stage=_kernels.fmin_kernel,
+            fresh=True,
+            helpers=("opwright.runtime.kernels.pointwise",),
+        ),
+    ),
     shape=_inference.FminShape,
     dtype=_inference.FminDtype,
     has_formula=True,
@@ -2070,7 +2084,7 @@ sigmoid = Op(
             "sigmoid",
             stage=_kernels.sigmoid_kernel,
             fresh=True,
-            helpers=("opwright.runtime.rules.activation",),
+            helpers=("opwright.runtime.kernels.activation",),
         ),
     ),
     shape=_inference.SigmoidShape,
@@ -2120,7 +2134,7 @@ silu = Op(
             "silu",
             stage=_kernels.silu_kernel,
             fresh=True,
-            helpers=("opwright.runtime.rules.activation",),
+            helpers=("opwright.runtime.kernels.activation",),
         ),
     ),
     shape=_inference.SiluShape,
@@ -3138,6 +3152,7 @@ p_norm = Op(
     dtype=_inference.PNormDtype,
     has_formula=True,
     helpers=("opwright.runtime.rules.reductions",),
+    backward="p_norm_grad",
     accumulate=True,
 )
 
@@ -3168,6 +3183,7 @@ frobenius_norm = Op(
     dtype=_inference.FrobeniusNormDtype,
     has_formula=True,
     helpers=("opwright.runtime.rules.reductions",),
+    backward="frobenius_norm_grad",
     accumulate=True,
 )
 

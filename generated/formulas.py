@@ -8,6 +8,7 @@ import math
 from opwright.generated import ops as _ops
 from opwright.runtime import support as _rt
 from opwright.runtime.rules.activation import complex_sigmoid as _rules_complex_sigmoid
+from opwright.runtime.rules.activation import real_sigmoid as _rules_real_sigmoid
 from opwright.runtime.rules.activation import slopes_shape as _rules_slopes_shape
 from opwright.runtime.rules.activation import tanh_shortfall as _rules_tanh_shortfall
 from opwright.runtime.rules.attention import attention_scale as _rules_attention_scale
@@ -418,7 +419,7 @@ def log_softmax_formula(x: Value, axis: Value) -> Value:
 
 
 def sigmoid_formula(x: Value) -> Value:
-    return _rules_complex_sigmoid(x) if x.dtype.kind == "c" else 1 / (1 + _ops.exp(-x))
+    return _rules_complex_sigmoid(x) if x.dtype.kind == "c" else _rules_real_sigmoid(x)
 
 
 def gelu_formula(x: Value, approximate: Value) -> Value:

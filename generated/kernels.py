@@ -309,21 +309,27 @@ def pow_kernel(xp: Value, x: Value, y: Value, out: Value) -> Staged:
 
 
 def fmax_kernel(xp: Value, x: Value, y: Value, out: Value) -> Staged:
-    _where = xp.where
+    from opwright.runtime.kernels.pointwise import (
+        first_if_tied as _kernels_first_if_tied,
+    )
+
     _fmax = xp.fmax
 
     def _run(x: Value, y: Value) -> Value:
-        return _where(x == y, x, _fmax(x, y))
+        return _kernels_first_if_tied(xp, _fmax(x, y), x, y)
 
     return _run
 
 
 def fmin_kernel(xp: Value, x: Value, y: Value, out: Value) -> Staged:
-    _where = xp.where
+    from opwright.runtime.kernels.pointwise import (
+        first_if_tied as _kernels_first_if_tied,
+    )
+
     _fmin = xp.fmin
 
     def _run(x: Value, y: Value) -> Value:
-        return _where(x == y, x, _fmin(x, y))
+        return _kernels_first_if_tied(xp, _fmin(x, y), x, y)
 
     return _run
 
@@ -657,22 +663,10 @@ def log_softmax_kernel(xp: Value, x: Value, axis: Value, out: Value) -> Staged:
 
 
 def sigmoid_kernel(xp: Value, x: Value, out: Value) -> Staged:
-    from opwright.runtime.rules.activation import (
-        complex_sigmoid as _rules_complex_sigmoid,
-    )
+    from opwright.runtime.kernels.activation import logistic as _kernels_logistic
 
-    one = xp.ones((), x.dtype)
-    _reciprocal = xp.reciprocal
-    _exp = xp.exp
-
-    def _run(x: Value) -> Value:
-        return (
-            _rules_complex_sigmoid(x, xp)
-            if x.dtype.kind == "c"
-            else _reciprocal(_exp(-x) + one)
-        )
-
-    return _run
+    run = _kernels_logistic(xp, x)
+    return run
 
 
 def gelu_kernel(xp: Value, x: Value, approximate: Value, out: Value) -> Staged:
@@ -695,19 +689,12 @@ def gelu_kernel(xp: Value, x: Value, approximate: Value, out: Value) -> Staged:
 
 
 def silu_kernel(xp: Value, x: Value, out: Value) -> Staged:
-    from opwright.runtime.rules.activation import (
-        complex_sigmoid as _rules_complex_sigmoid,
-    )
+    from opwright.runtime.kernels.activation import logistic as _kernels_logistic
 
-    one = xp.ones((), x.dtype)
-    _exp = xp.exp
+    gate = _kernels_logistic(xp, x)
 
     def _run(x: Value) -> Value:
-        return (
-            x * _rules_complex_sigmoid(x, xp)
-            if x.dtype.kind == "c"
-            else x / (_exp(-x) + one)
-        )
+        return x * gate(x)
 
     return _run
 

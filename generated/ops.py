@@ -4766,9 +4766,6 @@ def p_norm(
     if not isinstance(x, Tensor):
         (x,) = _operands(_defs.p_norm, x)
     try:
-        if x._node:
-            if _recording():
-                raise LookupError
         _kernel, _meta, _attrs = _defs.p_norm.shortcuts[
             x._key,
             _exact(porder),
@@ -4784,6 +4781,14 @@ def p_norm(
         _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
+        if x._node:
+            if _recording() and _meta.inexact:
+                _out._node = _defs.p_norm.wiring(
+                    (x._node,),
+                    x,
+                    _out,
+                    (float(porder), _attrs[1], float(epsilon), _attrs[3], _attrs[4]),
+                )
         return _out
     return _call(_defs.p_norm, x, porder, axis, epsilon, keepdim, asvector)
 
@@ -4798,9 +4803,6 @@ def frobenius_norm(
     if not isinstance(x, Tensor):
         (x,) = _operands(_defs.frobenius_norm, x)
     try:
-        if x._node:
-            if _recording():
-                raise LookupError
         _kernel, _meta, _attrs = _defs.frobenius_norm.shortcuts[
             x._key,
             (*axis,) if axis.__class__ is _List else axis,
@@ -4814,6 +4816,9 @@ def frobenius_norm(
         _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
+        if x._node:
+            if _recording() and _meta.inexact:
+                _out._node = _defs.frobenius_norm.wiring((x._node,), x, _out, _attrs)
         return _out
     return _call(_defs.frobenius_norm, x, axis, keep_dim, reduce_all)
 

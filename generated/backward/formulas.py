@@ -36,14 +36,21 @@ from opwright.runtime.rules.linalg import product_of_others as _rules_product_of
 from opwright.runtime.rules.normalization import rescaled as _rules_rescaled
 from opwright.runtime.rules.normalization import standardized as _rules_standardized
 from opwright.runtime.rules.numbers import conjugate as _rules_conjugate
+from opwright.runtime.rules.numbers import direction as _rules_direction
 from opwright.runtime.rules.numbers import zeros as _rules_zeros
 from opwright.runtime.rules.padding import interior as _rules_interior
 from opwright.runtime.rules.pointwise_elementary import cosine_of as _rules_cosine_of
 from opwright.runtime.rules.pointwise_elementary import (
     one_minus_square as _rules_one_minus_square,
 )
+from opwright.runtime.rules.pointwise_elementary import (
+    over_one_minus_square as _rules_over_one_minus_square,
+)
+from opwright.runtime.rules.pointwise_elementary import turned as _rules_turned
 from opwright.runtime.rules.rearranging import common_shape as _rules_common_shape
+from opwright.runtime.rules.reductions import axes_or_all as _rules_axes_or_all
 from opwright.runtime.rules.reductions import last as _rules_last
+from opwright.runtime.rules.reductions import norm_gradient as _rules_norm_gradient
 from opwright.runtime.rules.reductions import shared_by_ties as _rules_shared_by_ties
 from opwright.runtime.rules.resampling import resized_back as _rules_resized_back
 from opwright.runtime.rules.scans import carried_back as _rules_carried_back
@@ -200,9 +207,7 @@ def neg_grad_formula(out_grad: Value) -> Value:
 
 
 def abs_grad_formula(x: Value, out_grad: Value) -> Value:
-    return out_grad * (
-        x / _ops.where(x == 0, 1, _ops.abs(x)) if x.dtype.kind == "c" else _ops.sign(x)
-    )
+    return out_grad * _rules_direction(x)
 
 
 def sign_grad_formula(out_grad: Value) -> Value:
@@ -351,15 +356,19 @@ def acos_grad_formula(x: Value, out_grad: Value) -> Value:
 
 
 def atan_grad_formula(x: Value, out_grad: Value) -> Value:
-    return out_grad / _rules_conjugate(1 + x * x)
+    return (
+        _rules_over_one_minus_square(out_grad, _rules_turned(x, 1))
+        if x.dtype.kind == "c"
+        else out_grad / (1 + x * x)
+    )
 
 
 def asinh_grad_formula(x: Value, out_grad: Value) -> Value:
     unit = _ops.stop_gradient(_ops.maximum(_ops.abs(x), 1))
     return (
-        out_grad
-        / unit
-        / _rules_conjugate(_ops.sqrt(_ops.square(1 / unit) + _ops.square(x / unit)))
+        out_grad / _ops.conj(_rules_cosine_of(_rules_turned(x, 1)))
+        if x.dtype.kind == "c"
+        else out_grad / unit / _ops.sqrt(_ops.square(1 / unit) + _ops.square(x / unit))
     )
 
 
@@ -368,7 +377,11 @@ def acosh_grad_formula(x: Value, out_grad: Value) -> Value:
 
 
 def atanh_grad_formula(x: Value, out_grad: Value) -> Value:
-    return out_grad / _rules_conjugate(_rules_one_minus_square(x))
+    return (
+        _rules_over_one_minus_square(out_grad, x)
+        if x.dtype.kind == "c"
+        else out_grad / _rules_one_minus_square(x)
+    )
 
 
 def log2_grad_formula(x: Value, out_grad: Value) -> Value:
@@ -757,6 +770,34 @@ def min_grad_formula(
 ) -> Value:
     return _rules_shared_by_ties(
         x, out, out_grad, range(x.ndim) if reduce_all else axis
+    )
+
+
+def p_norm_grad_formula(
+    x: Value,
+    out: Value,
+    out_grad: Value,
+    porder: Value,
+    axis: Value,
+    epsilon: Value,
+    keepdim: Value,
+    asvector: Value,
+) -> Value:
+    return _rules_norm_gradient(
+        x, out_grad, porder, _rules_axes_or_all(x.shape, [axis], asvector)
+    )
+
+
+def frobenius_norm_grad_formula(
+    x: Value,
+    out: Value,
+    out_grad: Value,
+    axis: Value,
+    keep_dim: Value,
+    reduce_all: Value,
+) -> Value:
+    return _rules_norm_gradient(
+        x, out_grad, 2, _rules_axes_or_all(x.shape, axis, reduce_all)
     )
 
 

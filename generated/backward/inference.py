@@ -572,6 +572,18 @@ MinGradShape = AddGradShape
 MinGradDtype = AddGradDtype
 
 
+PNormGradShape = AddGradShape
+
+
+PNormGradDtype = AddGradDtype
+
+
+FrobeniusNormGradShape = AddGradShape
+
+
+FrobeniusNormGradDtype = AddGradDtype
+
+
 ProductGradShape = AddGradShape
 
 

@@ -1086,6 +1086,68 @@ def min_grad_lazy(
     )
 
 
+def p_norm_grad_lazy(
+    _graph: _rt.Graph,
+    x: Value,
+    out: Value,
+    out_grad: Value,
+    porder: Value,
+    axis: Value,
+    epsilon: Value,
+    keepdim: Value,
+    asvector: Value,
+) -> Value:
+    try:
+        _key = (
+            _defs.p_norm_grad,
+            x._meta,
+            out._meta,
+            out_grad._meta,
+            _rt.spelled(porder),
+            _rt.spelled(axis),
+            _rt.spelled(epsilon),
+            _rt.spelled(keepdim),
+            _rt.spelled(asvector),
+        )
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(
+        _defs.p_norm_grad,
+        _key,
+        (x, out, out_grad),
+        (porder, axis, epsilon, keepdim, asvector),
+    )
+
+
+def frobenius_norm_grad_lazy(
+    _graph: _rt.Graph,
+    x: Value,
+    out: Value,
+    out_grad: Value,
+    axis: Value,
+    keep_dim: Value,
+    reduce_all: Value,
+) -> Value:
+    try:
+        _key = (
+            _defs.frobenius_norm_grad,
+            x._meta,
+            out._meta,
+            out_grad._meta,
+            _rt.spelled(axis),
+            _rt.spelled(keep_dim),
+            _rt.spelled(reduce_all),
+        )
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(
+        _defs.frobenius_norm_grad,
+        _key,
+        (x, out, out_grad),
+        (axis, keep_dim, reduce_all),
+    )
+
+
 def product_grad_lazy(
     _graph: _rt.Graph,
     x: Value,

@@ -111,6 +111,8 @@ __all__ = [
     "mean_grad",
     "max_grad",
     "min_grad",
+    "p_norm_grad",
+    "frobenius_norm_grad",
     "product_grad",
     "running_sum_grad",
     "running_product_grad",
@@ -2039,6 +2041,110 @@ def min_grad(
         _out._node = _out._storage = _out._view = None
         return _out
     return _call(_defs.min_grad, x, out, out_grad, axis, keepdim, reduce_all)
+
+
+def p_norm_grad(
+    x: Operand,
+    out: Operand,
+    out_grad: Operand,
+    porder: float,
+    axis: int,
+    epsilon: float,
+    keepdim: bool,
+    asvector: bool,
+) -> Tensor:
+    """The gradient of `p_norm`."""
+    if (
+        not isinstance(x, Tensor)
+        or not isinstance(out, Tensor)
+        or not isinstance(out_grad, Tensor)
+    ):
+        x, out, out_grad = _operands(_defs.p_norm_grad, x, out, out_grad)
+    try:
+        if x._node or out._node or out_grad._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.p_norm_grad.shortcuts[
+            x._key,
+            out._key,
+            out_grad._key,
+            _exact(porder),
+            axis,
+            _exact(epsilon),
+            keepdim,
+            asvector,
+        ]
+        _data = _kernel(
+            x._data,
+            out._data,
+            out_grad._data,
+            float(porder),
+            float(epsilon),
+        )
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = Tensor()
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(
+        _defs.p_norm_grad,
+        x,
+        out,
+        out_grad,
+        porder,
+        axis,
+        epsilon,
+        keepdim,
+        asvector,
+    )
+
+
+def frobenius_norm_grad(
+    x: Operand,
+    out: Operand,
+    out_grad: Operand,
+    axis: IntArray,
+    keep_dim: bool,
+    reduce_all: bool,
+) -> Tensor:
+    """The gradient of `frobenius_norm`."""
+    if (
+        not isinstance(x, Tensor)
+        or not isinstance(out, Tensor)
+        or not isinstance(out_grad, Tensor)
+    ):
+        x, out, out_grad = _operands(_defs.frobenius_norm_grad, x, out, out_grad)
+    try:
+        if x._node or out._node or out_grad._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.frobenius_norm_grad.shortcuts[
+            x._key,
+            out._key,
+            out_grad._key,
+            (*axis,) if axis.__class__ is _List else axis,
+            keep_dim,
+            reduce_all,
+        ]
+        _data = _kernel(x._data, out._data, out_grad._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = Tensor()
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(
+        _defs.frobenius_norm_grad,
+        x,
+        out,
+        out_grad,
+        axis,
+        keep_dim,
+        reduce_all,
+    )
 
 
 def product_grad(x: Operand, out_grad: Operand, axis: IntArray | None = ()) -> Tensor:

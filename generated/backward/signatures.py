@@ -776,6 +776,38 @@ class MinGradKernel(Protocol):
         """A kernel for `min_grad`."""
 
 
+class PNormGradKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        out: Array,
+        out_grad: Array,
+        *,
+        porder: float,
+        axis: int,
+        epsilon: float,
+        keepdim: bool,
+        asvector: bool,
+    ) -> Array:
+        """A kernel for `p_norm_grad`."""
+
+
+class FrobeniusNormGradKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        out: Array,
+        out_grad: Array,
+        *,
+        axis: tuple[int, ...],
+        keep_dim: bool,
+        reduce_all: bool,
+    ) -> Array:
+        """A kernel for `frobenius_norm_grad`."""
+
+
 class ProductGradKernel(Protocol):
     def __call__(
         self,

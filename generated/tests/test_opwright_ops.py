@@ -979,8 +979,16 @@ def test_p_norm() -> None:
     assert_verified("p_norm")
 
 
+def test_p_norm_grad() -> None:
+    assert_verified("p_norm_grad")
+
+
 def test_frobenius_norm() -> None:
     assert_verified("frobenius_norm")
+
+
+def test_frobenius_norm_grad() -> None:
+    assert_verified("frobenius_norm_grad")
 
 
 def test_dist() -> None:

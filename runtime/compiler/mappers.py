@@ -55,6 +55,8 @@ def _negative_ties(name: str, dtype: str) -> list[bool]:
 
 
 def _extreme(name: str, b: Builder, x: Lazy, y: Lazy) -> Lazy:
+    if y.constant and math.isfinite(y.constant):  # no NaN, and no tie of zeros
+        return b.where(x < y if name == "maximum" else x > y, y, x)
     ties = _negative_ties(name, x.dtype) if x.dtype in FLOATS else [True, False]
     if ties[0] != ties[1]:  # the builder's picks the second
         return b.apply(name[:3], *((x, y) if ties[0] else (y, x)))

@@ -3,12 +3,35 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
+
+import numpy as np
 
 from opwright.runtime.core.backends import Array, ArrayModule
 from opwright.runtime.core.meta import TensorMeta
 from opwright.runtime.kernels.pointwise import constants
-from opwright.runtime.rules.activation import SHORTFALL
+from opwright.runtime.kernels.validity import is_all
+from opwright.runtime.rules.activation import SATURATED, SHORTFALL, complex_sigmoid
 from opwright.runtime.rules.pointwise import polynomial
+
+_FEW = 256  # elements; for more, NumPy takes longer to limit them than to check
+
+
+def logistic(xp: ArrayModule, x: TensorMeta) -> Callable[[Array], Array]:
+    """`sigmoid`, by the same steps as its formula."""
+    one, limit = constants(xp, x, 1, SATURATED)
+
+    def limited(x: Array) -> Array:
+        power = xp.exp(xp.minimum(x, limit))
+        return power / (power + one)
+
+    def checked(x: Array) -> Array:
+        power = xp.exp(x)
+        return power / (power + one) if is_all(xp.isfinite(power)) else limited(x)
+
+    if x.dtype.kind == "c":
+        return partial(complex_sigmoid, xp=xp)
+    return checked if xp is np and x.size > _FEW else limited
 
 
 def soft_ramp(

@@ -86,7 +86,7 @@ def standardizer(
     return run
 
 
-def weighted(out: Array, weight: Array) -> Array:
+def weighted(out: Array, weight: Array | None) -> Array:
     if weight is not None:
         out *= weight
     return out

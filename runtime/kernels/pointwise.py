@@ -11,6 +11,7 @@ from opwright.runtime.core.backends import Array, ArrayModule
 from opwright.runtime.core.dtypes import DType, is_inexact
 from opwright.runtime.core.meta import TensorMeta
 from opwright.runtime.kernels.elementwise import integer_power
+from opwright.runtime.kernels.validity import is_all
 from opwright.runtime.rules.pointwise import nearest_multiple, whole_from
 
 
@@ -35,6 +36,14 @@ def constants(xp: ArrayModule, like: TensorMeta, *numbers: Any) -> list[Array]:
 def between(xp: ArrayModule, x: Array, low: Any, high: Any) -> Array:
     """`xp.clip`, without the microseconds that NumPy spends in Python to get there."""
     return xp.minimum(xp.maximum(x, low), high)
+
+
+def first_if_tied(xp: ArrayModule, chosen: Array, x: Array, y: Array) -> Array:
+    """Which of two zeros `fmax` or `fmin` picks depends on their place in the array."""
+    if not is_inexact(x.dtype):
+        return chosen
+    differ = x != y
+    return chosen if xp is np and is_all(differ) else xp.where(differ, chosen, x)
 
 
 def complex_log1p(xp: ArrayModule) -> Callable[[Array], Array]:

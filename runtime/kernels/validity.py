@@ -7,7 +7,7 @@ import numpy as np
 from opwright.runtime.core.backends import Array, ArrayModule
 from opwright.runtime.core.errors import ArgumentError
 
-_SMALL = 2**12  # elements
+_SMALL = 2**15  # elements
 
 
 def is_all(valid: Array) -> bool:

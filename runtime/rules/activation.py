@@ -14,8 +14,15 @@ from opwright.runtime.rules.pointwise import polynomial
 if TYPE_CHECKING:
     from opwright.generated.tensor import Tensor
 
+SATURATED = 40.0  # from here on, `sigmoid` rounds to one in every dtype
 # The series of `x * cosh(x) - sinh(x)` between -1 and 1, divided by x**3.
 SHORTFALL = [2 * k / math.factorial(2 * k + 1) for k in range(1, 10)]
+
+
+def real_sigmoid(x: Tensor) -> Tensor:
+    """`exp(-x)` would overflow before the result vanishes."""
+    power = std.exp(std.minimum(x, SATURATED))
+    return power / (power + 1)
 
 
 def complex_sigmoid(z: Any, xp: Any = std) -> Any:

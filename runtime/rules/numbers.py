@@ -19,6 +19,12 @@ def conjugate(x: Tensor) -> Tensor:
     return std.conj(x) if x._meta.dtype.kind == "c" else x
 
 
+def direction(x: Tensor) -> Tensor:
+    """The slope of `abs`."""
+    is_complex = x._meta.dtype.kind == "c"
+    return x / std.where(x == 0, 1, abs(x)) if is_complex else std.sign(x)
+
+
 def zeros(shape: Shape, like: Tensor) -> Tensor:
     """Zeros with the dtype and device of `like`."""
     return std.zeros(shape, like.dtype, like.device)

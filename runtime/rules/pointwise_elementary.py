@@ -67,6 +67,14 @@ def one_minus_square(x: Tensor) -> Tensor:
     return std.where(abs(x) < 0.5, 1 - x * x, (1 - x) * (1 + x))
 
 
+def over_one_minus_square(grad: Tensor, z: Tensor) -> Tensor:
+    """`grad / conj(1 - z * z)`. A large z divides twice, as its square could overflow."""
+    large = abs(z) > _LARGE
+    unit = std.conj(std.where(large, z, 1))
+    rest = std.where(large, -1, one_minus_square(std.where(large, 0, z)))
+    return grad / unit / unit / std.conj(rest)
+
+
 def cosine_of(sine: Tensor) -> Tensor:
     """`cos(asin(sine))`."""
     if sine.dtype.kind == "c":

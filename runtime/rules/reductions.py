@@ -14,6 +14,7 @@ from opwright.runtime.core.library import std
 from opwright.runtime.core.meta import Shape
 from opwright.runtime.core.roles import Axes, axis_of, expanded_shape, reduced_axes
 from opwright.runtime.core.sizes import Dim, require, surely
+from opwright.runtime.rules.numbers import direction
 from opwright.runtime.rules.shape import count, reduced
 
 if TYPE_CHECKING:
@@ -90,30 +91,65 @@ def squared_magnitude(x: Tensor) -> Tensor:
     return std.real(x * std.conj(x)) if x.dtype.kind == "c" else x * x
 
 
-def norm(x: Tensor, order: float, axes: Axes, keepdim: bool) -> Tensor:
+def _extreme(sizes: Tensor, order: float, axes: Axes) -> Tensor:
+    """The magnitude that matters most to a norm."""
+    return peak(sizes, axes, 0) if order > 0 else std.min(sizes, axes, True)
+
+
+def _in_units(x: Tensor, order: float, axes: Axes) -> tuple[Tensor, Tensor, Tensor]:
+    """That magnitude, a unit, and the sum of powers, which in that unit stays in range."""
     sizes = std.abs(x)
-    if order == 0:
-        return std.sum(std.sign(sizes), axes, keepdim=keepdim)
-    if order == 1 or (order > 0 and surely(x.size == 0)):
-        return std.sum(sizes, axes, keepdim=keepdim)
-
-    def extreme(values: Tensor) -> Tensor:
-        return peak(values, axes, 0) if order > 0 else std.min(values, axes, True)
-
-    if math.isinf(order):
-        return std.reshape(extreme(sizes), reduced(x.shape, axes, keepdim))
-    # Relative to the element that matters most, no power overflows or underflows.
-    most = extreme(std.stop_gradient(sizes))
+    most = _extreme(std.stop_gradient(sizes), order, axes)
     unit = std.where((most == 0) | (most == math.inf), 1, most)
-    powers = squared_magnitude(x / unit) if order == 2 else _power(sizes / unit, order)
-    result = _power(std.sum(powers, axes, keepdim=True), 1 / order) * unit
-    if order < 0:
-        result = std.where((most == 0) | (most == math.inf), most, result)
+    powers = squared_magnitude(x / unit) if order == 2 else _share(sizes, unit, order)
+    return most, unit, std.sum(powers, axes, keepdim=True)
+
+
+def norm(x: Tensor, order: float, axes: Axes, keepdim: bool) -> Tensor:
+    if order == 0:
+        return std.sum(std.sign(std.abs(x)), axes, keepdim=keepdim)
+    if order == 1 or (order > 0 and surely(x.size == 0)):
+        return std.sum(std.abs(x), axes, keepdim=keepdim)
+    if math.isinf(order):
+        result = _extreme(std.abs(x), order, axes)
+    else:
+        most, unit, total = _in_units(x, order, axes)
+        result = _power(total, 1 / order) * unit
+        if order < 0:
+            result = std.where((most == 0) | (most == math.inf), most, result)
     return std.reshape(result, reduced(x.shape, axes, keepdim))
+
+
+def norm_gradient(x: Tensor, grad: Tensor, order: float, axes: Axes) -> Tensor:
+    """The unit cancels. Derived from `norm`, `grad` would be multiplied by it first."""
+    if order == 0 or surely(x.size == 0):
+        return std.zeros_like(x)
+    grad = std.reshape(grad, reduced(x.shape, axes, True))
+    if order == 1:
+        return grad * direction(x)
+    if math.isinf(order):
+        sizes = std.abs(x)
+        most = _extreme(sizes, order, axes)
+        return shared_by_ties(sizes, most, grad, axes) * direction(x)
+    most, unit, total = _in_units(x, order, axes)
+    factor = grad * _power(total, 1 / order - 1)
+    if order == 2:
+        return x / unit * factor
+    if order < 0:
+        factor = std.where((most == 0) | (most == math.inf), 0, factor)
+    return direction(x) * _share(std.abs(x), unit, order - 1) * factor
+
+
+def _share(sizes: Tensor, unit: Tensor, exponent: float) -> Tensor:
+    """`(sizes / unit) ** exponent`. A root may be in range where that quotient is not."""
+    if abs(exponent) < 1:
+        return _power(sizes, exponent) / unit**exponent
+    return _power(sizes / unit, exponent)
 
 
 def _power(base: Tensor, exponent: float) -> Tensor:
     """`base ** exponent`, but zero with a gradient of zero where the base is."""
     is_zero = base == 0
     safe = std.where(is_zero, 1, base)
-    return std.where(is_zero, 0, std.sqrt(safe) if exponent == 0.5 else safe**exponent)
+    root = {0.5: std.sqrt, -0.5: std.rsqrt}.get(exponent)
+    return std.where(is_zero, 0, root(safe) if root else safe**exponent)

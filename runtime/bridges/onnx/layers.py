@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from opwright.runtime.bridges.onnx.indexing import full, sizes_of
+from opwright.runtime.bridges.onnx.operators import element_type
 from opwright.runtime.bridges.onnx.reductions import extreme, mean
 from opwright.runtime.bridges.onnx.terms import Term, decline
 from opwright.runtime.core.dtypes import is_beyond
@@ -187,7 +188,12 @@ def layer_norm(x: Term, scale: Any, bias: Any, epsilon: float, axis: int) -> Any
     if any([w is not None and w.ndim != len(axes) for w in (scale, bias)]):
         weights = [g.Reshape(each, shape) for each in weights]
     out, _, factor = g.LayerNormalization(
-        x, *weights, axis=axis, epsilon=epsilon, outputs=3
+        x,
+        *weights,
+        axis=axis,
+        epsilon=epsilon,
+        stash_type=element_type(x.dtype),
+        outputs=3,
     )
     centred = x - centre
     return (

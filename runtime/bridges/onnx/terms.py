@@ -186,9 +186,9 @@ class Graph:
             if term is not None and variable == found.main:
                 term = term.to(working)
             names.append("" if term is None else term.name)
-        if "to" in attrs:
+        for chooser in attrs.keys() & {"to", "stash_type"}:
             helper = needed("onnx").helper
-            dtypes[found.outputs[0]] = helper.tensor_dtype_to_np_dtype(attrs["to"])
+            dtypes[found.outputs[-1]] = helper.tensor_dtype_to_np_dtype(attrs[chooser])
         kinds = _padded(found.outputs, outputs)
         wanted = [_result_dtype(name, found, kind, dtypes) for kind in kinds]
         results = [
