@@ -68,6 +68,11 @@ def test_a_subgraph_serves_another_shape_only_if_it_is_right_for_it(function):
         same(compiled(*arguments), function(*arguments))
 
 
+def test_a_float64_factor_near_one_is_applied():
+    compiled = bridged(lambda x: abs(abs(x) * (1 + 2**-30)) - 1)
+    assert compiled(np.ones(2)).tolist() == [2**-30] * 2
+
+
 def test_a_missing_provider_is_an_error():
     with pytest.raises(ow.DeviceError, match="no provider 'Absent'.*CPUExecution"):
         bridged(ow.tanh, provider="Absent")
