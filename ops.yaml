@@ -6325,6 +6325,7 @@
   args: (Tensor input, Tensor label, float epsilon = 1e-4)
   output: Tensor(out)
   dtypes: [float]
+  check: rules.keeps_epsilon(input.dtype, epsilon)
   accumulate: true
   formula:
     rest: 1 - input
@@ -6641,6 +6642,7 @@
   dtypes: [float]
   check:
     - rules.fit_param(param, grad=grad, moment=moment, master_param=master_param)
+    - rules.keeps_epsilon(param.dtype, epsilon)
     - learning_rate.size == 1
     - master_param is not None or not multi_precision
   accumulate: true
@@ -6679,6 +6681,7 @@
   dtypes: [float]
   check:
     - rules.fit_param(param, mean_square=mean_square, grad=grad, moment=moment, mean_grad=mean_grad, master_param=master_param)
+    - rules.keeps_epsilon(param.dtype, epsilon)
     - learning_rate.size == 1
     - mean_grad is not None or not centered
     - master_param is not None or not multi_precision
@@ -6730,6 +6733,7 @@
     skip_update: bool
   check:
     - rules.fit_param(param, grad=grad, moment1=moment1, moment2=moment2, moment2_max=moment2_max, master_param=master_param)
+    - rules.keeps_epsilon(param.dtype, epsilon)
     - learning_rate.size == 1 and beta1_pow.size == 1 and beta2_pow.size == 1
     - skip_update is None or skip_update.size == 1
     - not lazy_mode and min_row_size_to_use_multithread == 1000
@@ -6791,6 +6795,7 @@
     skip_update: bool
   check:
     - rules.fit_param(param, grad=grad, moment1=moment1, moment2=moment2, moment2_max=moment2_max, master_param=master_param)
+    - rules.keeps_epsilon(param.dtype, epsilon)
     - learning_rate.size == 1 and beta1_pow.size == 1 and beta2_pow.size == 1
     - skip_update is None or skip_update.size == 1
     - not lazy_mode and min_row_size_to_use_multithread == 1000

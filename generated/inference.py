@@ -6077,6 +6077,15 @@ class LogLossShape(_rt.ShapeRule):
     results = {"out": ("*sizes",)}
 
     @staticmethod
+    def check(input: Value, label: Value, epsilon: Value) -> None:
+        from opwright.runtime.rules.numbers import keeps_epsilon as _rules_keeps_epsilon
+
+        _rt.check(
+            _rules_keeps_epsilon(input.dtype, epsilon),
+            "rules.keeps_epsilon(input.dtype, epsilon)",
+        )
+
+    @staticmethod
     def infer(input: Value, label: Value, epsilon: Value) -> Values:
         _sizes = _rt.match(LogLossShape.pattern, input, label)
         sizes = _sizes["sizes"]
@@ -6519,6 +6528,7 @@ class AdagradShape(_rt.ShapeRule):
         epsilon: Value,
         multi_precision: Value,
     ) -> None:
+        from opwright.runtime.rules.numbers import keeps_epsilon as _rules_keeps_epsilon
         from opwright.runtime.rules.optimisers import fit_param as _rules_fit_param
 
         _rt.check(
@@ -6526,6 +6536,10 @@ class AdagradShape(_rt.ShapeRule):
                 param, grad=grad, moment=moment, master_param=master_param
             ),
             "rules.fit_param(param, grad=grad, moment=moment, master_param=master_param)",
+        )
+        _rt.check(
+            _rules_keeps_epsilon(param.dtype, epsilon),
+            "rules.keeps_epsilon(param.dtype, epsilon)",
         )
         _rt.check(learning_rate.size == 1, "learning_rate.size == 1")
         _rt.check(
@@ -6596,6 +6610,7 @@ class RmspropShape(_rt.ShapeRule):
         centered: Value,
         multi_precision: Value,
     ) -> None:
+        from opwright.runtime.rules.numbers import keeps_epsilon as _rules_keeps_epsilon
         from opwright.runtime.rules.optimisers import fit_param as _rules_fit_param
 
         _rt.check(
@@ -6608,6 +6623,10 @@ class RmspropShape(_rt.ShapeRule):
                 master_param=master_param,
             ),
             "rules.fit_param(param, mean_square=mean_square, grad=grad, moment=moment, mean_grad=mean_grad, master_param=master_param)",
+        )
+        _rt.check(
+            _rules_keeps_epsilon(param.dtype, epsilon),
+            "rules.keeps_epsilon(param.dtype, epsilon)",
         )
         _rt.check(learning_rate.size == 1, "learning_rate.size == 1")
         _rt.check(
@@ -6702,6 +6721,7 @@ class AdamShape(_rt.ShapeRule):
         use_global_beta_pow: Value,
         amsgrad: Value,
     ) -> None:
+        from opwright.runtime.rules.numbers import keeps_epsilon as _rules_keeps_epsilon
         from opwright.runtime.rules.optimisers import fit_param as _rules_fit_param
 
         _rt.check(
@@ -6714,6 +6734,10 @@ class AdamShape(_rt.ShapeRule):
                 master_param=master_param,
             ),
             "rules.fit_param(param, grad=grad, moment1=moment1, moment2=moment2, moment2_max=moment2_max, master_param=master_param)",
+        )
+        _rt.check(
+            _rules_keeps_epsilon(param.dtype, epsilon),
+            "rules.keeps_epsilon(param.dtype, epsilon)",
         )
         _rt.check(learning_rate.size == 1, "learning_rate.size == 1")
         _rt.check(beta1_pow.size == 1, "beta1_pow.size == 1")
@@ -6838,6 +6862,7 @@ class AdamwShape(_rt.ShapeRule):
         use_global_beta_pow: Value,
         amsgrad: Value,
     ) -> None:
+        from opwright.runtime.rules.numbers import keeps_epsilon as _rules_keeps_epsilon
         from opwright.runtime.rules.optimisers import fit_param as _rules_fit_param
 
         _rt.check(
@@ -6850,6 +6875,10 @@ class AdamwShape(_rt.ShapeRule):
                 master_param=master_param,
             ),
             "rules.fit_param(param, grad=grad, moment1=moment1, moment2=moment2, moment2_max=moment2_max, master_param=master_param)",
+        )
+        _rt.check(
+            _rules_keeps_epsilon(param.dtype, epsilon),
+            "rules.keeps_epsilon(param.dtype, epsilon)",
         )
         _rt.check(learning_rate.size == 1, "learning_rate.size == 1")
         _rt.check(beta1_pow.size == 1, "beta1_pow.size == 1")

@@ -16,11 +16,12 @@ from opwright.runtime.compiler.lazy import Lazy
 from opwright.runtime.compiler.reuse import hoisted
 from opwright.runtime.compiler.scalars import Unfusable
 from opwright.runtime.core.backends import Array, copy_of
-from opwright.runtime.core.dtypes import name_of, widened
+from opwright.runtime.core.dtypes import DType, name_of, widened
 from opwright.runtime.core.errors import KernelError, OpError, blame
 from opwright.runtime.core.inference import resolve
 from opwright.runtime.core.mappers import Mapper
 from opwright.runtime.core.tracing import flatten, map_tensors
+from opwright.runtime.core.widening import at_least, dtype_for_attrs
 from opwright.runtime.graph import running
 from opwright.runtime.graph.nodes import Node, Value, metas_of_values
 from opwright.runtime.graph.program import Program
@@ -174,7 +175,8 @@ class _Context:
         builder.result, builder.is_spread = outputs[0].meta.dtype, self.is_spread(node)
         builder.stores.ops.append(short_name(node.op))
         try:
-            results = self.checked(node, self.run(mapper, node))
+            wide = dtype_for_attrs(node.op, metas_of_values(node.inputs), node.attrs)
+            results = self.checked(node, self.run(mapper, node, wide), wide)
         except OpError as error:
             blame(error, f"in the mapper of {short_name(node.op)}")
             raise
@@ -186,7 +188,7 @@ class _Context:
                 result = builder.stored(result, self.wanted.get(value, False))
             self.values[value] = result
 
-    def run(self, mapper: Mapper, node: Node) -> Any:
+    def run(self, mapper: Mapper, node: Node, wide: DType | None) -> Any:
         op, builder = node.op, self.builder
         inputs = map_tensors(self.values.__getitem__, node.inputs)
         if not op.twin_of:  # a primitive's inputs are promoted already
@@ -196,9 +198,8 @@ class _Context:
                     return list(map(promoted, x, meta))
                 if x is None:
                     return None
-                return builder.cast(
-                    x, widened(meta.dtype) if op.accumulate else meta.dtype
-                )
+                dtype = at_least(wide, meta).dtype
+                return builder.cast(x, widened(dtype) if op.accumulate else dtype)
 
             metas = resolve(op, metas_of_values(node.inputs), node.attrs).inputs
             inputs = tuple(map(promoted, inputs, metas))
@@ -214,13 +215,14 @@ class _Context:
         except (NameError, AttributeError, TypeError) as error:
             raise KernelError(f"{mapper}: {error}") from error
 
-    def checked(self, node: Node, returned: Any) -> list[Lazy]:
+    def checked(self, node: Node, returned: Any, wide: DType | None) -> list[Lazy]:
         results = flatten(returned if type(returned) is tuple else [returned])
         metas = [value.meta for value in flatten(node.outputs)]
         if len(results) != len(metas) or not all(type(x) is Lazy for x in results):
             raise KernelError(f"it must return {len(metas)} tensors, not {returned!r}")
         for at, (x, meta) in enumerate(zip(results, metas, strict=True)):
-            if node.op.accumulate and x.dtype == name_of(widened(meta.dtype)):
+            dtype = at_least(wide, meta).dtype
+            if x.dtype == name_of(widened(dtype) if node.op.accumulate else dtype):
                 x = results[at] = self.builder.cast(x, meta.dtype)
             if (x.shape, x.dtype) != (meta.shape, name_of(meta.dtype)):
                 raise KernelError(f"it gave {x}, but the spec says {meta}")

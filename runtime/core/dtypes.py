@@ -103,6 +103,15 @@ def fits_kind(source: DType, target: DType) -> bool:
     return _RANK[kind_of(source)] <= _RANK[kind_of(target)]
 
 
+@cache
+def normal_range(dtype: DType) -> tuple[float, float]:
+    """The magnitudes of Python's numbers that keep their digits in `dtype`."""
+    if (form := _FORMATS.get(name_of(real(dtype)))) is None:
+        return 0, math.inf
+    bits, low, high = form
+    return 2.0**low, (1 - 2.0 ** (-bits - 1)) * 2.0**high
+
+
 def is_beyond(number: Any, dtype: DType, wholly: bool = False) -> bool:
     """Whether `number` would be infinite in `dtype`, or too small to keep its digits.
 
@@ -115,11 +124,11 @@ def is_beyond(number: Any, dtype: DType, wholly: bool = False) -> bool:
     form = _FORMATS.get(name_of(real(dtype)))
     if form is None or type(number) not in (int, float):
         return False
-    bits, low, high = form
+    low, high = normal_range(dtype)
     size: float = abs(number)
     if size < 1:
-        return 0 < size <= 2.0 ** (low - bits) if wholly else 0 < size < 2.0**low
-    return (1 - 2.0 ** (-bits - 1)) * 2.0**high <= size < math.inf
+        return 0 < size <= low / 2.0 ** form[0] if wholly else 0 < size < low
+    return high <= size < math.inf
 
 
 def promote(*operands: Any) -> DType:

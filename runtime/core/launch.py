@@ -2,20 +2,23 @@
 
 from __future__ import annotations
 
-from functools import partial
+import math
+from collections.abc import Callable
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
 
 from opwright.runtime.core.backends import CPU, backend_of, to_host
 from opwright.runtime.core.binding import Binding, Launcher, Protected, positional
-from opwright.runtime.core.dtypes import DType, is_half, widened
+from opwright.runtime.core.dtypes import DType, is_half, normal_range, widened
 from opwright.runtime.core.inference import Resolved
 from opwright.runtime.core.meta import TensorMeta
 from opwright.runtime.core.op import Op, Values
 from opwright.runtime.core.registry import Kernel
 from opwright.runtime.core.results import Expected
 from opwright.runtime.core.tracing import flatten, map_tensors
+from opwright.runtime.core.widening import at_least, dtype_for_attrs
 
 
 class Launch:
@@ -40,8 +43,8 @@ class Launch:
             backend.require(meta.dtype)
         self.binding: Binding | None = None
         if kernel.stage:
-            bind = self.on_device(kernel.stage)
-            run = bind(backend.xp, *self.inputs, *call.attrs, *self.results)
+            stage = partial(self.on_device(kernel.stage), backend.xp)
+            run = self._holding_attrs(stage, call.attrs)
             is_doubted = backend is CPU and not op.view
         else:
             self.binding = Binding(op, kernel, backend.xp, call.attrs, self.results)
@@ -76,6 +79,40 @@ class Launch:
         is_trusted = self.kernel.fresh and self.expected.is_unchanged(results, settled)
         self.steady = self.unchecked if is_trusted else self._checking()
         return settled
+
+    def _holding_attrs(self, stage: Callable[..., Launcher], attrs: Values) -> Launcher:
+        """An expression, run in a dtype that holds its numbers. NumPy would round them."""
+        op, inputs, results = self.op, self.inputs, self.results
+
+        @cache
+        def bound(dtype: DType | None) -> Launcher:
+            if dtype is None:
+                return stage(*inputs, *attrs, *results)
+            wide, made = (
+                map_tensors(partial(at_least, dtype), m) for m in (inputs, results)
+            )
+            return _rounding(
+                _casting(stage(*wide, *attrs, *made), inputs, wide), results
+            )
+
+        if not op.unkeyed or self.kernel.tensors:
+            return bound(dtype_for_attrs(op, inputs, attrs))
+        ranges = [normal_range(meta.dtype) for meta in flatten(inputs)]
+        usual, count = bound(None), len(inputs)
+        low, high = max(ranges, default=(0, math.inf))
+        if not low:
+            return usual
+
+        def run(*arguments: Any) -> Any:
+            for number in arguments[count:]:
+                if not low <= abs(number) < high and 0 < abs(number) < math.inf:
+                    given = list(attrs)
+                    for at, each in zip(op.per_call, arguments[count:], strict=True):
+                        given[at] = each
+                    return bound(dtype_for_attrs(op, inputs, tuple(given)))(*arguments)
+            return usual(*arguments)
+
+        return run
 
     def _completed(self, run: Launcher) -> Launcher:
         """`run`, on the arguments as the kernel takes them."""
@@ -124,18 +161,25 @@ def _widen(meta: TensorMeta) -> TensorMeta:
     return meta.replace(dtype=widened(meta.dtype))
 
 
-def _casting(run: Launcher, given: Values, wanted: Values) -> Launcher:
-    def cast(array: Any, meta: Any) -> Any:
-        if isinstance(meta, list):
-            return list(map(cast, array, meta))
-        return array.astype(meta.dtype, copy=False)
+def _cast(array: Any, meta: Any) -> Any:
+    if isinstance(meta, list):
+        return list(map(_cast, array, meta))
+    return None if meta is None else array.astype(meta.dtype, copy=False)
 
+
+def _rounding(run: Launcher, outputs: Values) -> Launcher:
+    if len(outputs) == 1:
+        return lambda *arguments: _cast(run(*arguments), outputs[0])
+    return lambda *arguments: _cast(run(*arguments), list(outputs))
+
+
+def _casting(run: Launcher, given: Values, wanted: Values) -> Launcher:
     changed = [(at, meta) for at, meta in enumerate(wanted) if meta != given[at]]
 
     def run_cast(*arguments: Any) -> Any:
         converted = list(arguments)
         for at, meta in changed:
-            converted[at] = cast(converted[at], meta)
+            converted[at] = _cast(converted[at], meta)
         return run(*converted)
 
     return run_cast

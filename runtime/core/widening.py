@@ -2,12 +2,14 @@
 
 As a `float16` that number would be infinite, and spoil a result that fits. So it is
 not made a tensor, which keeps the call from any plan for that dtype. The op runs in a
-dtype that holds the number, and its results are rounded once.
+dtype that holds the number, and its results are rounded once. So it does for such an
+attribute.
 """
 
 from __future__ import annotations
 
-from collections.abc import Callable
+import itertools
+from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
 from opwright.runtime.core.attributes import has_tensors
@@ -27,6 +29,7 @@ from opwright.runtime.core.inference import Resolved
 from opwright.runtime.core.keys import spelled
 from opwright.runtime.core.library import std
 from opwright.runtime.core.memo import remember
+from opwright.runtime.core.meta import TensorMeta
 from opwright.runtime.core.op import Input, Op, Values
 from opwright.runtime.core.operands import constant, with_numbers
 from opwright.runtime.core.sizes import Size
@@ -74,6 +77,46 @@ def has_attr_beyond(op: Op, call: Resolved) -> bool:
     )
 
 
+def dtype_for_attrs(op: Op, metas: Values, attrs: Values) -> DType | None:
+    """What a kernel or a mapper must compute in, if its inputs cannot hold an attribute."""
+    if not op.per_call:
+        return None
+    places = [
+        (p, meta)
+        for p, given in zip(op.inputs, metas, strict=True)
+        for meta in flatten([given])
+        if meta.inexact and not (op.keeps_dtype or op.view)
+    ]
+    held = {widened(m.dtype) if op.accumulate else m.dtype for _, m in places}
+    numbers = {op.attrs[at].name: attrs[at] for at in op.per_call}
+    beyond = {k: n for k, n in numbers.items() if any(is_beyond(n, d) for d in held)}
+    if not beyond:
+        return None
+    wide = _wide_enough(beyond.values())
+    if all(_accepts(op, p, promote(meta.dtype, wide)) for p, meta in places):
+        return wide
+    for (name, number), dtype in itertools.product(beyond.items(), held):
+        _refuse_if_lost(name, number, dtype, wide)
+    return None
+
+
+def at_least(dtype: DType | None, meta: TensorMeta) -> TensorMeta:
+    is_kept = dtype is None or not meta.inexact
+    return meta if is_kept else meta.replace(dtype=promote(meta.dtype, dtype))
+
+
+def _wide_enough(numbers: Iterable[Any]) -> DType:
+    return FLOAT64 if any(is_beyond(each, FLOAT32) for each in numbers) else FLOAT32
+
+
+def _refuse_if_lost(name: str, number: Any, dtype: DType, wide: DType) -> None:
+    if not isinstance(number, Size) and is_beyond(number, dtype, wholly=True):
+        raise ArgumentError(
+            f"{name} is beyond the range of {dtype}, and the op cannot run in {wide} "
+            "instead"
+        )
+
+
 def _widening(op: Op, inputs: Values, attrs: Values) -> _Widening:
     metas = metas_of(with_numbers(op, inputs, rounds=True))
     outputs = infer(op, metas, attrs)
@@ -83,19 +126,14 @@ def _widening(op: Op, inputs: Values, attrs: Values) -> _Widening:
         for value, meta in zip(flatten([given]), flatten([held]), strict=True)
     ]
     numbers = [each for each in places if not isinstance(each[1], TensorBase)]
-    is_far = any(is_beyond(number, FLOAT32) for _, number, _ in numbers)
-    wide = FLOAT64 if is_far else FLOAT32
+    wide = _wide_enough([number for _, number, _ in numbers])
     can_widen = not (op.updates or op.view) and all(
         _accepts(op, p, promote(meta.dtype, wide))
         for p, _, meta in places
         if meta.inexact
     )
     for p, number, meta in () if can_widen else numbers:
-        if not isinstance(number, Size) and is_beyond(number, meta.dtype, wholly=True):
-            raise ArgumentError(
-                f"{p.name} is beyond the range of {meta.dtype}, and the op cannot run "
-                f"in {wide} instead"
-            )
+        _refuse_if_lost(p.name, number, meta.dtype, wide)
 
     def widen(p: Input, value: Any, meta: Any) -> Any:
         dtype = promote(meta.dtype, wide) if can_widen and meta.inexact else meta.dtype

@@ -44,9 +44,8 @@ def uniform_drawer(
 def normal(
     xp: ArrayModule, out: TensorMeta, mean: float, std: float, seed: int
 ) -> Array:
-    values = draw(
-        xp, out.device, seed, "standard_normal", out.shape, widened(out.dtype)
-    )
+    wide = widened(out.dtype) if std + abs(mean) < 1e37 else FLOAT64
+    values = draw(xp, out.device, seed, "standard_normal", out.shape, wide)
     if std != 1:
         values *= std
     if mean:

@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from opwright.runtime.core.dtypes import DType, is_inexact, kind_of
+from opwright.runtime.core.dtypes import DType, is_beyond, is_inexact, kind_of, widened
+from opwright.runtime.core.errors import ArgumentError
 from opwright.runtime.core.library import std
 from opwright.runtime.core.meta import Shape
 
@@ -38,6 +39,13 @@ def holds(dtype: DType, value: Any) -> bool:
         if not np.iinfo(dtype).min <= value <= np.iinfo(dtype).max:
             return False
     return is_inexact(dtype) or not isinstance(value, float) or value.is_integer()
+
+
+def keeps_epsilon(dtype: DType, epsilon: float) -> bool:
+    """Refuse one that would round to zero, and so guard nothing."""
+    if is_beyond(epsilon, widened(dtype), wholly=True):
+        raise ArgumentError(f"epsilon is beyond the range of {widened(dtype)}")
+    return True
 
 
 def number(dtype: DType, value: Any) -> Any:

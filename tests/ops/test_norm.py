@@ -53,3 +53,80 @@ def test_a_large_offset_does_not_cancel_the_variance():
 def test_half_inputs_take_wide_weights_and_do_not_overflow(normalize):
     out = normalize(np.float16([[-600, 600]]), np.float32([2, 3]))
     assert (out.dtype, out.tolist()) == (np.float16, [[-2, 3]])
+
+
+def _channels_first(x, epsilon):
+    rows = ow.zeros([x.shape[0]], x.dtype)
+    return ow.batch_norm(x.T, rows, rows + 1, epsilon=epsilon)[0].T
+
+
+# Each normalises the rows of a matrix.
+LAYERS = {
+    "layer": lambda x, epsilon: ow.layer_norm(x, None, None, epsilon),
+    "rms": lambda x, epsilon: ow.rms_normalize(x, None, epsilon),
+    "group": lambda x, epsilon: ow.group_norm(x, None, None, epsilon, 1),
+    "instance": lambda x, epsilon: ow.instance_norm(x[None], None, None, epsilon)[0],
+    "batch": _channels_first,
+}
+ROW = np.array([3.0, -1, 2, -4, 1, -1, 5, -5])  # whose mean is zero
+SEED = np.array([1.0, 2, -1, 0, 3, -2, -4, 1])  # and so is this one's
+
+
+def with_gradient(layer, epsilon):
+    def run(x, seed):
+        out, pull_back = ow.vjp(lambda x: LAYERS[layer](x, epsilon), x)
+        return out, *pull_back(seed)
+
+    return run
+
+
+def expected(sizes, epsilon):
+    """Also the deviations, in whose units a gradient is of the order of one."""
+    deviation = np.hypot(sizes * np.sqrt(np.mean(ROW**2)), np.sqrt(epsilon))
+    out = ROW * sizes / deviation
+    return out, SEED - out * np.mean(SEED * out, 1, keepdims=True), deviation
+
+
+@pytest.mark.parametrize("layer", LAYERS)
+@pytest.mark.parametrize(
+    ("dtype", "epsilon"), [("float32", 1e-5), ("float32", 1e-50), ("bfloat16", 0.0)]
+)
+def test_rows_whose_squares_leave_float32_are_normalised(layer, dtype, epsilon):
+    sizes = 2.0 ** np.array([[0], [62], [80], [120], [-70], [-84], [-110], [3]])
+    run, tolerance = with_gradient(layer, epsilon), 1e-5 if dtype == "float32" else 0.02
+    out, slope, deviation = expected(sizes, epsilon)
+    for each, copies in *[(run, 1)] * 10, (ow.jit(run), 1), (run, 2**11):
+        x = ow.tensor(np.tile(ROW * sizes, (copies, 1)), dtype)
+        found = each(x, ow.tensor(np.broadcast_to(SEED, x.shape), dtype))
+        value, gradient = (a.numpy()[-8:].astype("float64") for a in found)
+        np.testing.assert_allclose(value, out, tolerance)
+        np.testing.assert_allclose(gradient * deviation, slope, 0, 4 * tolerance)
+
+
+def test_a_hot_call_still_sees_a_row_that_overflows():
+    usual, large = ow.tensor([ROW], "float32"), ow.tensor([ROW * 2.0**80], "float32")
+    for _ in range(20_000):
+        wanted = ow.rms_normalize(usual, None, 0.0)
+    np.testing.assert_allclose(ow.rms_normalize(large, None, 0.0), wanted, 1e-6)
+
+
+@pytest.mark.parametrize("layer", LAYERS)
+@pytest.mark.parametrize(("epsilon", "power"), [(1e-5, 70), (0.0, -70)])
+def test_without_a_wider_dtype_such_a_row_is_nan(layer, epsilon, power):
+    run = with_gradient(layer, epsilon)
+    exported = ow.jit(run, target="onnxruntime")
+    for each, dtype in (
+        (run, "float64"),
+        (ow.jit(run), "float64"),
+        (exported, "float32"),
+    ):
+        sizes = 2.0 ** np.array([[0], [power * 7.5 if dtype == "float64" else power]])
+        found = each(ow.tensor(ROW * sizes, dtype), ow.tensor([SEED] * 2, dtype))
+        np.testing.assert_allclose(found[0][0], expected(sizes, epsilon)[0][0], 1e-5)
+        assert all(ow.isnan(result[1]).all() for result in found)
+
+
+def test_running_statistics_take_an_epsilon_below_float32():
+    x, zeros = ow.tensor([[0, 1e-25]]), ow.zeros([2])
+    out = ow.batch_norm(x, zeros, zeros, is_test=True, epsilon=1e-50)[0]
+    np.testing.assert_allclose(out, [[0, 1]], 1e-6)

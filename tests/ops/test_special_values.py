@@ -101,3 +101,59 @@ def test_nor_does_a_factor_of_a_gradient(function, dtype, x, seed, wanted):
     _, pull_back = ow.vjp(function, ow.tensor(x, dtype))
     [found] = pull_back(ow.tensor(seed, dtype))
     assert found.item() == pytest.approx(wanted, rel=1e-12, abs=0)
+
+
+@pytest.mark.parametrize(("dtype", "x"), [("float32", -90), ("float64", -713)])
+def test_silu_and_its_slope_last_until_they_are_subnormal(dtype, x):
+    def run(t):
+        return ow.silu(t), ow.grad(lambda t: ow.silu(t).sum())(t)
+
+    for each, size in (run, 2), (run, 1000), (run, FUSED_FROM), (ow.jit(run), 2):
+        value, slope = each(ow.tensor(np.resize([x, 1000], size), dtype))
+        np.testing.assert_allclose(value[:2], [float(x * logistic(x)), 1000], 1e-5)
+        np.testing.assert_allclose(slope[:2], [float((1 + x) * logistic(x)), 1], 1e-5)
+
+
+@pytest.mark.parametrize(
+    ("function", "slope"),
+    [
+        (ow.atan, lambda z: 1 / (1 + z * z)),
+        (ow.atanh, lambda z: 1 / (1 - z * z)),
+        (ow.asinh, lambda z: 1 / mp.sqrt(1 + z * z)),
+    ],
+)
+def test_complex_slopes_hold_far_away_and_near_a_pole(function, slope):
+    parts = np.array([1e-20, 1.001, -1.001, 1e25, -1e25], "float32")
+    points = (parts[:, None] + 1j * parts).ravel()
+    wanted = [complex(1e30 * mp.conj(slope(mp.mpc(complex(z))))) for z in points]
+    [found] = ow.vjp(function, ow.tensor(points))[1](ow.full([25], 1e30, "complex64"))
+    np.testing.assert_allclose(found, wanted, 2e-6)
+
+
+@pytest.mark.parametrize(
+    ("order", "row", "seed"),
+    [
+        (2, [3e30, -4e30], 1e20),
+        (2, [3e-30, -4e-30], 1e-20),
+        (3, [3e38, -2e38], 1e5),
+        (0.5, [1e30, -1e-30], 1),
+        (0.125, [1e-31, -1e12], 1e-10),
+        (-1.5, [1e25, -2e25], 1e20),
+    ],
+)
+def test_a_norm_and_its_gradient_do_not_depend_on_the_scale(order, row, seed):
+    x = ow.tensor(row)
+    exact = x.numpy().astype("float64")
+    norm = np.linalg.norm(exact, order)
+    out, pull_back = ow.vjp(lambda x: ow.p_norm(x, order), x)
+    wanted = seed * np.sign(exact) * (abs(exact) / norm) ** (order - 1)
+    np.testing.assert_allclose(out, norm, 1e-5)
+    np.testing.assert_allclose(pull_back(ow.tensor(float(seed)))[0], wanted, 1e-5)
+
+
+def test_an_epsilon_that_would_guard_nothing_is_refused():
+    zeros = ow.zeros([1])
+    with pytest.raises(ow.ArgumentError, match="epsilon is beyond the range"):
+        ow.adagrad_(ow.ones([1]), zeros, ow.zeros([1]), 0.1, None, 1e-50)
+    with pytest.raises(ow.ArgumentError, match="epsilon is beyond the range"):
+        ow.log_loss(zeros, zeros, 1e-50)

@@ -19,6 +19,35 @@ SPEC = """
   output: Tensor(out)
   dtypes: [float16]
   formula: x / by
+
+- op: times
+  args: (Tensor x, float by)
+  output: Tensor(out)
+  dtypes: [float]
+  kernel:
+    expr: x * by
+  mapper:
+    loops: x * by
+    onnx: x * by
+
+- op: both_ways
+  args: (Tensor x, float by)
+  output: Tensor(up), Tensor(down)
+  dtypes: [float]
+  infer_meta:
+    shape: x[...] -> up[...], down[...]
+    dtype: x
+  kernel:
+    let:
+      factor: xp.asarray(by, x.dtype)
+    expr: x * factor, x / factor
+
+- op: narrow_times
+  args: (Tensor x, float by)
+  output: Tensor(out)
+  dtypes: [float32]
+  kernel:
+    expr: x * by
 """
 
 
@@ -108,3 +137,43 @@ def test_a_float16_loss_scale_keeps_its_gradient():
     y /= 65536
     y.backward([4096])
     assert (y.item(), x.grad.item()) == (1 / 64, 1 / 16)
+
+
+@pytest.mark.parametrize(
+    ("dtype", "size", "power"),
+    [("float16", -10, 17), ("float32", -100, 160), ("float32", 100, -160)],
+)
+def test_a_kernel_and_its_mappers_get_a_dtype_that_holds_an_attribute(
+    library, dtype, size, power
+):
+    x, by = ow.tensor([0, 2.0**size], dtype), 2.0**power
+    wanted = [0, 2.0 ** (size + power)]
+    for _ in range(3):  # the two values share a plan
+        assert library.times(x, 2.0).tolist() == [0, 2.0 ** (size + 1)]
+        assert library.times(x, by).tolist() == wanted
+    compiled = ow.jit(lambda x: library.times(x, by))
+    assert compiled(x).tolist() == wanted and "0 left out" in compiled.explain()
+    bridged = ow.jit(lambda x: library.times(x, by), target="onnxruntime")
+    assert bridged(x).tolist() == wanted
+    up, down = library.both_ways(x, by)[0], library.both_ways(x, 1 / by)[1]
+    assert up.meta is down.meta is x.meta and up.tolist() == down.tolist() == wanted
+
+
+def test_a_kernel_with_no_wider_dtype_refuses_an_attribute_that_would_be_lost(library):
+    x = ow.tensor([2.0**100])
+    assert library.narrow_times(x, 2.0**-140).item() == 2.0**-40
+    with pytest.raises(ow.ArgumentError, match="by is beyond the range of float32"):
+        library.narrow_times(x, 1e-50)
+
+
+def test_the_factors_of_addmm_may_be_beyond_float32():
+    small, large = ow.full([1, 1], 2.0**-50), ow.full([1, 1], 2.0**50)
+    assert ow.addmm(large, small, small, 1, 1).item() == 2.0**50
+    for run in ow.addmm, ow.jit(ow.addmm):
+        assert run(large, small, small, 0, 2.0**160).item() == 2.0**60
+        assert run(large, small, small, 2.0**-160, 0).item() == 2.0**-110
+
+
+def test_a_deviation_beyond_float32_leaves_the_small_draws_finite():
+    drawn = ow.gaussian([1000], std=1e39, seed=1)
+    assert 200 < ow.isfinite(drawn).sum().item() < 330  # within 0.34 deviations

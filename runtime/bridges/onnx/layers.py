@@ -12,7 +12,6 @@ from opwright.runtime.bridges.onnx.indexing import full, sizes_of
 from opwright.runtime.bridges.onnx.operators import element_type
 from opwright.runtime.bridges.onnx.reductions import extreme, mean
 from opwright.runtime.bridges.onnx.terms import Term, decline
-from opwright.runtime.core.dtypes import is_beyond
 from opwright.runtime.core.sizes import Dim, surely
 from opwright.runtime.rules.normalization import channel_axis
 from opwright.runtime.rules.pooling import pooling_of
@@ -170,8 +169,6 @@ def batch_norm(
     """With the statistics that it is given."""
     if x.dtype != "float32" or channel_axis(x.ndim, form) != 1 or mean.ndim != 1:
         decline("BatchNormalization takes float32, with the channels first")
-    if is_beyond(epsilon, x.dtype):
-        decline("its epsilon is a float32")
     g, channels = x.graph, sizes_of(mean)
     weights = _weight(scale, 1, x, channels), _weight(bias, 0, x, channels)
     centre, spread = mean.to(x.dtype), variance.to(x.dtype)
@@ -180,7 +177,7 @@ def batch_norm(
 
 
 def layer_norm(x: Term, scale: Any, bias: Any, epsilon: float, axis: int) -> Any:
-    if x.dtype != "float32" or not epsilon or is_beyond(epsilon, x.dtype):
+    if x.dtype != "float32" or not epsilon:
         decline("LayerNormalization computes in float32, and its squares may vanish")
     g, axes, shape = x.graph, list(range(axis, x.ndim)), sizes_of(x, axis)
     centre = mean(x, axes, True)

@@ -22,11 +22,12 @@ from opwright.runtime.bridges.onnx.operators import operator
 from opwright.runtime.bridges.onnx.terms import Declined, Graph, Term, decline
 from opwright.runtime.bridges.registry import Call, Done, Operand, Unsupported
 from opwright.runtime.compiler.closures import names_in_code
-from opwright.runtime.core.dtypes import as_dtype, widened
+from opwright.runtime.core.dtypes import FLOAT64, as_dtype, widened
 from opwright.runtime.core.errors import DTypeError, KernelError, TraceError
 from opwright.runtime.core.mappers import Mapper, find_mapper
 from opwright.runtime.core.sizes import surely
 from opwright.runtime.core.tracing import flatten, map_tensors
+from opwright.runtime.core.widening import dtype_for_attrs
 
 ONNX: Final = "onnx"
 NO_COMPLEX: Final = "ONNX cannot compute with complex numbers"
@@ -61,15 +62,18 @@ def convert(graph: Graph, call: Call) -> Done | Unsupported:
         return Unsupported(
             "it has no mapping to ONNX; give it a `formula` or a `mapper`"
         )
+    metas = map_tensors(lambda operand: operand.meta, call.inputs)
+    wide = dtype_for_attrs(op, metas, tuple(call.attrs.values()))
+    if wide is FLOAT64:
+        return Unsupported("an attribute is beyond the range of float32")
     graph.label, graph.reads_sizes = op.qualified_name, False
 
     def term(operand: Operand) -> Term:
         meta = operand.meta
         given = Term(graph, operand.handle.name, meta.dtype, meta, operand.constant)
         # Rounding once, at the end, is what kernels do.
-        return (
-            given.to(widened(meta.dtype)) if op.accumulate or op.elementwise else given
-        )
+        widens = op.accumulate or op.elementwise or wide is not None
+        return given.to(widened(meta.dtype)) if widens else given
 
     outputs = map_tensors(lambda m: Term(graph, "", m.dtype, m), call.outputs)
     wanted = flatten(outputs)
