@@ -57,7 +57,7 @@ class Accumulator:
         a, b = (node("held", dtype, (), (reduction, at)) for at in range(2))
         self.held, self.total = [a], a
         if is_float_sum and x.op == "fma" and x is exact_square(x.args[0]):
-            self.updated = [fma(*x.args[:2], a)]
+            self.updated = [fma(x.args[0], x.args[0], a)]
         elif is_float_sum and x.dtype == "float64":
             # Knuth's two-sum: `b` collects what each addition rounded away.
             added = a + x

@@ -88,12 +88,9 @@ class Launch:
         def bound(dtype: DType | None) -> Launcher:
             if dtype is None:
                 return stage(*inputs, *attrs, *results)
-            wide, made = (
-                map_tensors(partial(at_least, dtype), m) for m in (inputs, results)
-            )
-            return _rounding(
-                _casting(stage(*wide, *attrs, *made), inputs, wide), results
-            )
+            widen = partial(map_tensors, partial(at_least, dtype))
+            wide = stage(*widen(inputs), *attrs, *widen(results))
+            return _rounding(_casting(wide, inputs, widen(inputs)), results)
 
         if not op.unkeyed or self.kernel.tensors:
             return bound(dtype_for_attrs(op, inputs, attrs))

@@ -40,7 +40,7 @@ def between(xp: ArrayModule, x: Array, low: Any, high: Any) -> Array:
 
 def first_if_tied(xp: ArrayModule, chosen: Array, x: Array, y: Array) -> Array:
     """Which of two zeros `fmax` or `fmin` picks depends on their place in the array."""
-    if not is_inexact(x.dtype):
+    if x.dtype.kind in "biu":
         return chosen
     differ = x != y
     return chosen if xp is np and is_all(differ) else xp.where(differ, chosen, x)

@@ -62,8 +62,8 @@ def convert(graph: Graph, call: Call) -> Done | Unsupported:
         return Unsupported(
             "it has no mapping to ONNX; give it a `formula` or a `mapper`"
         )
-    metas = map_tensors(lambda operand: operand.meta, call.inputs)
-    wide = dtype_for_attrs(op, metas, tuple(call.attrs.values()))
+    taken = map_tensors(lambda operand: operand.meta, call.inputs)
+    wide = dtype_for_attrs(op, taken, tuple(call.attrs.values()))
     if wide is FLOAT64:
         return Unsupported("an attribute is beyond the range of float32")
     graph.label, graph.reads_sizes = op.qualified_name, False
