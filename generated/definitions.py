@@ -938,7 +938,14 @@ fmax = Op(
     spec_file="ops.yaml",
     inputs=(Input("x"), Input("y")),
     outputs=(Output("out"),),
-    kernels=(Kernel("fmax", stage=_kernels.fmax_kernel, fresh=True, helpers=()),),
+    kernels=(
+        Kernel(
+            "fmax",
+            stage=_kernels.fmax_kernel,
+            fresh=True,
+            helpers=("opwright.runtime.kernels.pointwise",),
+        ),
+    ),
     shape=_inference.FmaxShape,
     dtype=_inference.FmaxDtype,
     has_formula=True,
@@ -953,7 +960,14 @@ fmin = Op(
     spec_file="ops.yaml",
     inputs=(Input("x"), Input("y")),
     outputs=(Output("out"),),
-    kernels=(Kernel("fmin", stage=_kernels.fmin_kernel, fresh=True, helpers=()),),
+    kernels=(
+        Kernel(
+            "fmin",
+            stage=_kernels.fmin_kernel,
+            fresh=True,
+            helpers=("opwright.runtime.kernels.pointwise",),
+        ),
+    ),
     shape=_inference.FminShape,
     dtype=_inference.FminDtype,
     has_formula=True,
@@ -2075,7 +2089,7 @@ sigmoid = Op(
             "sigmoid",
             stage=_kernels.sigmoid_kernel,
             fresh=True,
-            helpers=("opwright.runtime.rules.activation",),
+            helpers=("opwright.runtime.kernels.activation",),
         ),
     ),
     shape=_inference.SigmoidShape,
@@ -2125,7 +2139,7 @@ silu = Op(
             "silu",
             stage=_kernels.silu_kernel,
             fresh=True,
-            helpers=("opwright.runtime.rules.activation",),
+            helpers=("opwright.runtime.kernels.activation",),
         ),
     ),
     shape=_inference.SiluShape,
@@ -3143,6 +3157,7 @@ p_norm = Op(
     dtype=_inference.PNormDtype,
     has_formula=True,
     helpers=("opwright.runtime.rules.reductions",),
+    backward="p_norm_grad",
     accumulate=True,
 )
 
@@ -3173,6 +3188,7 @@ frobenius_norm = Op(
     dtype=_inference.FrobeniusNormDtype,
     has_formula=True,
     helpers=("opwright.runtime.rules.reductions",),
+    backward="frobenius_norm_grad",
     accumulate=True,
 )
 
@@ -6595,6 +6611,33 @@ max_pool2d_with_index = Op(
     dtype=_inference.MaxPool2dWithIndexDtype,
     has_formula=True,
     helpers=("opwright.runtime.rules.pooling",),
+)
+
+unit_rms = Op(
+    _here,
+    "unit_rms",
+    doc="x times `factor`, which is one over the root of `mean_square + epsilon`. Both are taken over some axes, or over all, and keep them. It is what the normalisation layers share. Where that sum is beyond the range in which it is computed, `factor` is NaN.",
+    spec_file="ops.yaml",
+    inputs=(Input("x"),),
+    attrs=(
+        Attr("axis", "IntArray", (), role=("reduced_axes", "x")),
+        Attr("epsilon", "float", 1e-05, per_call=True),
+    ),
+    outputs=(Output("out"), Output("factor"), Output("mean_square")),
+    kernels=(
+        Kernel(
+            "unit_rms",
+            stage=_kernels.unit_rms_kernel,
+            fresh=True,
+            helpers=("opwright.runtime.kernels.normalization",),
+        ),
+    ),
+    shape=_inference.UnitRmsShape,
+    dtype=_inference.UnitRmsDtype,
+    has_formula=True,
+    helpers=("opwright.runtime.rules.normalization",),
+    backward="unit_rms_grad",
+    fusion="rounded",
 )
 
 batch_norm = Op(

@@ -34,17 +34,24 @@ from opwright.runtime.rules.linalg import identity_like as _rules_identity_like
 from opwright.runtime.rules.linalg import onto_triangle as _rules_onto_triangle
 from opwright.runtime.rules.linalg import outer_products as _rules_outer_products
 from opwright.runtime.rules.linalg import product_of_others as _rules_product_of_others
-from opwright.runtime.rules.normalization import moments as _rules_moments
 from opwright.runtime.rules.normalization import rescaled as _rules_rescaled
+from opwright.runtime.rules.normalization import standardized as _rules_standardized
 from opwright.runtime.rules.numbers import conjugate as _rules_conjugate
+from opwright.runtime.rules.numbers import direction as _rules_direction
 from opwright.runtime.rules.numbers import zeros as _rules_zeros
 from opwright.runtime.rules.padding import interior as _rules_interior
 from opwright.runtime.rules.pointwise_elementary import cosine_of as _rules_cosine_of
 from opwright.runtime.rules.pointwise_elementary import (
     one_minus_square as _rules_one_minus_square,
 )
+from opwright.runtime.rules.pointwise_elementary import (
+    over_one_minus_square as _rules_over_one_minus_square,
+)
+from opwright.runtime.rules.pointwise_elementary import turned as _rules_turned
 from opwright.runtime.rules.rearranging import common_shape as _rules_common_shape
+from opwright.runtime.rules.reductions import axes_or_all as _rules_axes_or_all
 from opwright.runtime.rules.reductions import last as _rules_last
+from opwright.runtime.rules.reductions import norm_gradient as _rules_norm_gradient
 from opwright.runtime.rules.reductions import shared_by_ties as _rules_shared_by_ties
 from opwright.runtime.rules.resampling import resized_back as _rules_resized_back
 from opwright.runtime.rules.scans import carried_back as _rules_carried_back
@@ -201,9 +208,7 @@ def neg_grad_formula(out_grad: Value) -> Value:
 
 
 def abs_grad_formula(x: Value, out_grad: Value) -> Value:
-    return out_grad * (
-        x / _ops.where(x == 0, 1, _ops.abs(x)) if x.dtype.kind == "c" else _ops.sign(x)
-    )
+    return out_grad * _rules_direction(x)
 
 
 def sign_grad_formula(out_grad: Value) -> Value:
@@ -352,15 +357,19 @@ def acos_grad_formula(x: Value, out_grad: Value) -> Value:
 
 
 def atan_grad_formula(x: Value, out_grad: Value) -> Value:
-    return out_grad / _rules_conjugate(1 + x * x)
+    return (
+        _rules_over_one_minus_square(out_grad, _rules_turned(x, 1))
+        if x.dtype.kind == "c"
+        else out_grad / (1 + x * x)
+    )
 
 
 def asinh_grad_formula(x: Value, out_grad: Value) -> Value:
     unit = _ops.stop_gradient(_ops.maximum(_ops.abs(x), 1))
     return (
-        out_grad
-        / unit
-        / _rules_conjugate(_ops.sqrt(_ops.square(1 / unit) + _ops.square(x / unit)))
+        out_grad / _ops.conj(_rules_cosine_of(_rules_turned(x, 1)))
+        if x.dtype.kind == "c"
+        else out_grad / unit / _ops.sqrt(_ops.square(1 / unit) + _ops.square(x / unit))
     )
 
 
@@ -369,7 +378,11 @@ def acosh_grad_formula(x: Value, out_grad: Value) -> Value:
 
 
 def atanh_grad_formula(x: Value, out_grad: Value) -> Value:
-    return out_grad / _rules_conjugate(_rules_one_minus_square(x))
+    return (
+        _rules_over_one_minus_square(out_grad, x)
+        if x.dtype.kind == "c"
+        else out_grad / _rules_one_minus_square(x)
+    )
 
 
 def log2_grad_formula(x: Value, out_grad: Value) -> Value:
@@ -758,6 +771,34 @@ def min_grad_formula(
 ) -> Value:
     return _rules_shared_by_ties(
         x, out, out_grad, range(x.ndim) if reduce_all else axis
+    )
+
+
+def p_norm_grad_formula(
+    x: Value,
+    out: Value,
+    out_grad: Value,
+    porder: Value,
+    axis: Value,
+    epsilon: Value,
+    keepdim: Value,
+    asvector: Value,
+) -> Value:
+    return _rules_norm_gradient(
+        x, out_grad, porder, _rules_axes_or_all(x.shape, [axis], asvector)
+    )
+
+
+def frobenius_norm_grad_formula(
+    x: Value,
+    out: Value,
+    out_grad: Value,
+    axis: Value,
+    keep_dim: Value,
+    reduce_all: Value,
+) -> Value:
+    return _rules_norm_gradient(
+        x, out_grad, 2, _rules_axes_or_all(x.shape, axis, reduce_all)
     )
 
 
@@ -1506,6 +1547,25 @@ def resize_grad_formula(
     )
 
 
+def unit_rms_grad_formula(
+    out: Value,
+    factor: Value,
+    out_grad: Value,
+    factor_grad: Value,
+    mean_square_grad: Value,
+    axis: Value,
+) -> Value:
+    count = _rules_count(out.shape, axis)
+    along = _ops.sum(out_grad * out, axis, keepdim=True)
+    lost: Value = along if factor_grad is None else along + factor_grad * factor
+    direct = (out_grad - out * (lost / count)) * factor
+    return (
+        direct
+        if mean_square_grad is None
+        else direct + out * (mean_square_grad / factor * 2 / count)
+    )
+
+
 def layer_norm_grad_formula(
     x: Value,
     scale: Value,
@@ -1528,9 +1588,8 @@ def layer_norm_grad_formula(
         count = _rules_count(x.shape, axes)
     grad = out_grad.to(dtype=_rt.widened(x.dtype))
     if _needs[0] or _needs[1]:
-        centred, centre, spread = _rules_moments(x.to(dtype=grad.dtype), axes)
-        factor = _ops.rsqrt(spread + epsilon)
-        normal = centred * factor
+        wide = x.to(dtype=grad.dtype)
+        normal, centre, factor, _ = _rules_standardized(wide, axes, epsilon)
     if _needs[0]:
         scaled: Value = _rules_rescaled(grad, scale, None, x.shape[begin_norm_axis:])
         direct = (
@@ -1547,7 +1606,7 @@ def layer_norm_grad_formula(
             shifted
             if variance_grad is None
             else shifted
-            + centred * (_ops.reshape(variance_grad, centre.shape) * 2 / count)
+            + (wide - centre) * (_ops.reshape(variance_grad, centre.shape) * 2 / count)
         )
     if _needs[1]:
         scale_grad = (
