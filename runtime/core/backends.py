@@ -207,7 +207,7 @@ def copy_with_strides(array: Array, device: str) -> Array:
         if (stride := abs(array.strides[axis])) and (size := array.shape[axis]) > 1:
             strides[axis] = step if stride == reach else step + array.itemsize
             step, reach = strides[axis] * size, stride * size
-    copy = np.ndarray(array.shape, array.dtype, bytearray(step), 0, strides)
+    copy: Array = np.ndarray(array.shape, array.dtype, bytearray(step), 0, strides)
     copy = copy[*[slice(None, None, -1 if s < 0 else 1) for s in array.strides], ...]
     copy[...] = array
     return copy
