@@ -21,7 +21,7 @@ from opwright.runtime.core.storage import watches
 from opwright.runtime.core.tape import recording
 from opwright.runtime.core.tensor import TensorBase
 from opwright.runtime.core.tracing import Trace, ambient, flatten, newest_trace
-from opwright.runtime.core.views import link, write
+from opwright.runtime.core.views import link, write_all
 from opwright.runtime.core.watching import note_draw, note_use
 from opwright.runtime.core.widening import in_wider_dtype
 
@@ -189,12 +189,14 @@ def _updated(op: Op, inputs: Values, attrs: Values, outputs: Values) -> Values:
     """Store the outputs that are declared to live in an input's memory."""
     results = dict(zip([out.name for out in op.outputs], outputs, strict=True))
     is_due = not op.shape.update_if or op.shape.update_if(*metas_of(inputs), *attrs)
+    stores = []
     for source, name in op.updates:
         target: Tensor | None = inputs[op.arguments.index(source)]
         if target is not None and results[name] is not None:
             if is_due:
                 new = results[name]
                 is_bare = new._key and not new._node
-                write(target, new if is_bare else new.detach(), op.qualified_name)
+                stores.append((target, new if is_bare else new.detach()))
             results[name] = target
+    write_all(stores, op.qualified_name)
     return tuple(results.values())

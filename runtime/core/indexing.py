@@ -138,8 +138,9 @@ def _get_by_ops(tensor: Tensor, key: Any) -> Tensor:
 
 def put(tensor: Any, key: Any, value: Any) -> None:
     if is_plain(tensor):
-        kind = type(value)
-        data = value if kind is float or kind is int else _plain_data(value, tensor)
+        # NumPy would round a larger integer twice, by way of `float64`.
+        is_number = type(value) is float or (type(value) is int and abs(value) <= 2**53)
+        data = value if is_number else _plain_data(value, tensor)
         index = key if type(key) is int or _is_basic(key) else _advanced(key)
         if data is not None and index is not None:
             try:
@@ -169,6 +170,8 @@ def _put_by_ops(tensor: Tensor, key: Any, value: Any) -> None:
     if kind_of(value.dtype) == "complex" and not fits_kind(value.dtype, tensor.dtype):
         raise DTypeError(f"assigning to {tensor.dtype} would lose the imaginary part")
     value = value.to(dtype=tensor.dtype)
+    made = max([index.ndim for index in indices], default=0)
+    value = _trimmed(value, view.ndim - len(indices) + made)
     try:
         if not indices:
             value = _spread(value, view.shape)
@@ -187,10 +190,15 @@ def _put_by_ops(tensor: Tensor, key: Any, value: Any) -> None:
     write(view, value, "assignment")
 
 
-def _spread(value: Tensor, shape: tuple[Any, ...]) -> Tensor:
-    extra = value.ndim - len(shape)
+def _trimmed(value: Tensor, rank: int) -> Tensor:
+    """`value` without the leading axes that it has too many, if their sizes are one."""
+    extra = value.ndim - rank
     if extra > 0 and all(surely(size == 1) for size in value.shape[:extra]):
-        value = std.squeeze(value, list(range(extra)))
+        return std.squeeze(value, list(range(extra)))
+    return value
+
+
+def _spread(value: Tensor, shape: tuple[Any, ...]) -> Tensor:
     fits = value._meta is value._meta.replace(shape)  # this assumes nothing of names
     return value if fits else std.expand(value, shape)
 

@@ -1,4 +1,8 @@
-"""The in-place forms of ops: compute as usual, then store the result."""
+"""The in-place forms of ops: compute as usual, then store the result.
+
+Where a target `is_plain`, the store is a copy between arrays. A wrapper makes that
+itself for a small result, with `claim` and `stored`. All else comes to `overwrite`.
+"""
 
 from __future__ import annotations
 
@@ -19,8 +23,7 @@ from opwright.runtime.core.errors import (
 )
 from opwright.runtime.core.library import std
 from opwright.runtime.core.meta import TensorMeta
-from opwright.runtime.core.op import Op
-from opwright.runtime.core.operands import pair
+from opwright.runtime.core.op import Op, Values
 from opwright.runtime.core.shapes import same_shape
 from opwright.runtime.core.staging import under_way
 from opwright.runtime.core.storage import alias, mark_written
@@ -33,7 +36,7 @@ from opwright.runtime.core.views import (
     link,
     reparent,
     take_value,
-    write,
+    write_all,
 )
 
 if TYPE_CHECKING:
@@ -58,44 +61,7 @@ def stored(op: Op, target: Tensor, data: Array) -> Tensor:
 
 def overwrite(op: Op, *arguments: Any) -> Result:  # type: ignore[type-var]
     """Apply `op`, and store each result in the input that its spec pairs it with."""
-    if op.name == op.inplace_name and (targets_now := _stepped(op, arguments)):
-        stepped: Result = op.visible(targets_now)
-        return stepped
-    writer, places = op.inplace_name, _destinations(op)
-    remembered = _is_remembered(arguments)
-    if op.elementwise and not remembered and _stored_directly(op, arguments):
-        mark_written(arguments[0], writer)
-        first: Result = arguments[0]
-        return first
-    passed = list(arguments)
-    for at in places.values():
-        if op.inputs[at].is_list and isinstance(passed[at], tuple):
-            passed[at] = list(passed[at])
-        for target in flatten([passed[at]]):
-            if not isinstance(target, TensorBase):
-                raise ArgumentError(
-                    f"{writer}: {op.arguments[at]} is changed in place, so it must be "
-                    f"a Tensor, not {type(target).__name__}"
-                )
-    targets = {output: passed[at] for output, at in places.items()}
-    if remembered:  # the gradient may read the old value, so it gets a copy
-        copies = {id(t): std.assign(t) for t in flatten(targets.values())}
-        passed = list(map_tensors(lambda each: copies.get(id(each), each), passed))
-    if len(op.outputs) == 1 and not op.name.endswith("_"):
-        outputs = [op.function(*passed)]
-    else:
-        outputs = list(apply(op, tuple(passed)))
-    # Every result is checked before any is stored, so a refusal changes nothing.
-    stores = []
-    for index, out in enumerate(op.outputs):
-        target = targets.get(out.name)
-        if target is not None and outputs[index] is not None:
-            pairs = zip(flatten([target]), flatten([outputs[index]]), strict=True)
-            stores += [(old, _storable(writer, old, new)) for old, new in pairs]
-            outputs[index] = target
-    for old, new in stores:
-        write(old, new, writer)
-    result: Result = op.visible(tuple(outputs))
+    result: Result = op.visible(_as_planned(op, arguments) or _in_full(op, arguments))
     return result
 
 
@@ -105,18 +71,28 @@ def _destinations(op: Op) -> dict[str, int]:
     return {output: op.arguments.index(source) for source, output in op.inplace}
 
 
-def _stepped(op: Op, arguments: tuple[Any, ...]) -> tuple[Any, ...]:
+def _as_planned(op: Op, arguments: Values) -> Values:
     """The outputs of a planned call that only stores each as it is, or else nothing."""
     read, places, targets = op.reader, _destinations(op), []
     try:
-        runner: Any = op.plans[read.key(*arguments)].direct
-        for out, meta in zip(op.outputs, runner.outputs, strict=True):
-            targets.append(target := arguments[places[out.name]])
+        plan: Any = op.plans[read.key(*arguments)]
+        runner = plan.runner
+        for at, meta in enumerate(runner.outputs):
+            targets.append(target := arguments[places[op.outputs[at].name]])
             if target is not meta and not (target._meta is meta and is_plain(target)):
                 return ()
     except (AttributeError, KeyError, TypeError):
         return ()
     if op.random or under_way or (read.is_tracked(*arguments) and recording()):
+        return ()
+    # A ufunc can write into its input, but with other strides it rounds otherwise.
+    is_ufunc = type(runner.run) is np.ufunc and not op.per_call
+    is_exact = not plan.fusion or plan.fusion.is_exact
+    if is_ufunc and is_exact and target._data.flags.c_contiguous:
+        quiet().run(runner.run, *read.arrays(*arguments), out=target._data)
+        mark_written(target, op.inplace_name)
+        return (target,)
+    if not plan.direct:
         return ()
     try:
         results = runner.arrays(read.arrays(*arguments))
@@ -128,26 +104,35 @@ def _stepped(op: Op, arguments: tuple[Any, ...]) -> tuple[Any, ...]:
     return tuple(targets)
 
 
-def _stored_directly(op: Op, arguments: tuple[Any, ...]) -> bool:
-    """Have a ufunc write into its first input, where that is all there is to do."""
-    target, read = arguments[0], op.reader
-    if not isinstance(target, TensorBase) or op.inplace[0][0] != op.inputs[0].name:
-        return False
-    if len(op.inputs) == 2 and not isinstance(arguments[1], TensorBase):
-        arguments = pair(op, target, arguments[1]) + arguments[2:]
-    try:
-        plan: Any = op.plans[read.key(*arguments)]
-        runner = plan.runner
-        if type(runner.run) is not np.ufunc or runner.outputs[0] is not target._meta:
-            return False
-        if plan.fusion and not plan.fusion.is_exact:  # the first call rounded otherwise
-            return False
-    except (AttributeError, KeyError, TypeError):
-        return False
-    if op.per_call or not is_plain(arguments[0]):
-        return False
-    quiet().run(runner.run, *read.arrays(*arguments), out=target._data)
-    return True
+def _in_full(op: Op, arguments: Values) -> Values:
+    writer, places = op.inplace_name, _destinations(op)
+    passed = list(arguments)
+    for at in places.values():
+        if op.inputs[at].is_list and isinstance(passed[at], tuple):
+            passed[at] = list(passed[at])
+        for target in flatten([passed[at]]):
+            if not isinstance(target, TensorBase):
+                raise ArgumentError(
+                    f"{writer}: {op.arguments[at]} is changed in place, so it must be "
+                    f"a Tensor, not {type(target).__name__}"
+                )
+    targets = {output: passed[at] for output, at in places.items()}
+    if _is_remembered(arguments):  # the gradient may read the old value
+        copies = {id(t): std.assign(t) for t in flatten(targets.values())}
+        passed = list(map_tensors(lambda each: copies.get(id(each), each), passed))
+    if len(op.outputs) == 1 and not op.name.endswith("_"):
+        outputs = [op.function(*passed)]
+    else:
+        outputs = list(apply(op, tuple(passed)))
+    stores = []
+    for index, out in enumerate(op.outputs):
+        target = targets.get(out.name)
+        if target is not None and outputs[index] is not None:
+            pairs = zip(flatten([target]), flatten([outputs[index]]), strict=True)
+            stores += [(old, _storable(writer, old, new)) for old, new in pairs]
+            outputs[index] = target
+    write_all(stores, writer)
+    return tuple(outputs)
 
 
 def rebind(op: Op, target: Tensor, *attrs: Any) -> Tensor:

@@ -48,10 +48,10 @@ def spelled(value: Any) -> Any:
         return value
     if kind is tuple or kind is list:
         return tuple([each if type(each) is int else spelled(each) for each in value])
-    if kind is bool or kind is float or isinstance(value, complex | Size):
-        return kind, signed_repr(value)
-    if isinstance(value, np.dtype):
+    if kind is bool or isinstance(value, np.dtype):
         return kind, value
+    if kind is float or isinstance(value, complex | Size):
+        return kind, signed_repr(value)
     raise TypeError(value)
 
 

@@ -159,15 +159,8 @@ def write(target: Tensor, value: Tensor, writer: str) -> None:
     """Replace the elements of `target` with those of `value`, which has its meta."""
     if watches:
         note_use([value])
-    if value._key and not value._node and is_plain(target):
-        target._data[...] = value._data
-        return mark_written(target, writer)
-    chain = _chain(fresh(target)) if target._view else []
-    base = base_of(target)
-    _check_writable(base, chain, writer)
+    base, chain = _writable(target, writer)
     storage = storage_of(base)
-    for loan in storage.loans:
-        loan.check(writer)
     if storage.leases:
         end_leases(storage)
     tracked = recording() and bool(value._node or base._node)
@@ -201,6 +194,14 @@ def write(target: Tensor, value: Tensor, writer: str) -> None:
     mark_written(base, writer)
 
 
+def write_all(pairs: list[tuple[Tensor, Tensor]], writer: str) -> None:
+    """`write` each value to its target. If one target is refused, none has changed."""
+    for target, _ in pairs[1:]:
+        _writable(target, writer)
+    for target, value in pairs:
+        write(target, value, writer)
+
+
 def make_stale(storage: Storage) -> None:
     for view in storage.live_views():
         if view._view:
@@ -227,7 +228,10 @@ def _chain(tensor: Tensor) -> list[Tensor]:
     return chain
 
 
-def _check_writable(base: Tensor, chain: list[Tensor], writer: str) -> None:
+def _writable(target: Tensor, writer: str) -> tuple[Tensor, list[Tensor]]:
+    """The base of `target` and its `_chain`, unless a write has to be refused."""
+    chain = _chain(fresh(target)) if target._view else []
+    base = base_of(target) if chain else target
     if isinstance(base._node, Leaf) and recording():
         raise GradientError(
             f"{writer} cannot change a leaf that requires a gradient, or a view of "
@@ -250,6 +254,9 @@ def _check_writable(base: Tensor, chain: list[Tensor], writer: str) -> None:
         raise ArgumentError(
             f"{writer} cannot change read-only memory; clone() it first"
         )
+    for loan in storage_of(base).loans:
+        loan.check(writer)
+    return base, chain
 
 
 def _is_writeable(tensor: Tensor) -> bool:

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING, Any
+from functools import partial
+from typing import Any
 
+from opwright.generated.tensor import Tensor
 from opwright.runtime.core.backprop import own
 from opwright.runtime.core.errors import ArgumentError, GradientError
 from opwright.runtime.core.library import std
@@ -18,6 +20,7 @@ from opwright.runtime.core.trees import (
     map_tree,
     unflatten_tree,
 )
+from opwright.runtime.core.views import fresh
 from opwright.runtime.transforms.arguments import (
     Argnums,
     Function,
@@ -32,9 +35,6 @@ from opwright.runtime.transforms.base import as_tensor
 from opwright.runtime.transforms.differentiating import Derivative
 from opwright.runtime.transforms.forward import Forward, checked
 from opwright.runtime.transforms.reverse import Reverse, gradients, source
-
-if TYPE_CHECKING:
-    from opwright.generated.tensor import Tensor
 
 
 def grad(f: Function, argnums: Argnums = 0, has_aux: bool = False) -> Function:
@@ -61,8 +61,8 @@ def value_and_grad(
 
     @wraps(f)
     def both(*args: Any, **kwargs: Any) -> Any:
-        partial, primal = chosen(f, argnums, args, kwargs)
-        value, grads, aux = _gradient("value_and_grad", partial, primal, has_aux)
+        of_primal, primal = chosen(f, argnums, args, kwargs)
+        value, grads, aux = _gradient("value_and_grad", of_primal, primal, has_aux)
         return ((value, aux) if has_aux else value), grads
 
     return both
@@ -126,23 +126,16 @@ class Taped:
 
 def _gradient(name: str, f: Function, primal: Any, has_aux: bool) -> tuple[Any, ...]:
     taped = Taped(name, f, primal, has_aux)
-    value = taped.outputs[0] if taped.out_tree is None else None
-    if (
-        value is None
-        or value.ndim
-        or not value._meta.inexact
-        or value.dtype.kind == "c"
-    ):
-        found = (
-            taped.out_tree.kind.__name__ if taped.out_tree else taped.outputs[0].meta
-        )
+    meta = None if taped.out_tree else taped.outputs[0]._meta
+    if meta is None or meta.ndim or not meta.inexact or meta.dtype.kind == "c":
+        found = taped.out_tree.kind.__name__ if taped.out_tree else meta
         raise GradientError(
             f"{name} needs a function that returns a real 0-d tensor, not {found}; "
             "reduce the result, or see has_aux, vjp and jacobian"
         )
-    seed = std.full((), 1, value.dtype, value.device)
+    seed = std.full((), 1, meta.dtype, meta.device)
     grads = owned(taped.pull([seed], retain=False), taped.inputs, ())
-    return value, unflatten_tree(taped.in_tree, grads), taped.aux
+    return taped.outputs[0], unflatten_tree(taped.in_tree, grads), taped.aux
 
 
 def call_traced(
@@ -157,12 +150,6 @@ def call_traced(
     result = f(unflatten_tree(in_tree, map(trace.wrap, inputs, derivatives)))
     inputs.check_unchanged(trace)
 
-    def for_caller(leaf: Any) -> Any:
-        if not isinstance(leaf, TensorBase):
-            return leaf
-        value = inputs.tied(trace.unwrap(as_tensor(leaf, "a result")), trace)
-        return value.detach() if is_followed(value) and not trace.is_recorded else value
-
     aux = None
     if has_aux:
         if not isinstance(result, tuple | list) or len(result) != 2:
@@ -170,11 +157,23 @@ def call_traced(
                 f"with has_aux, {trace.name} needs a function that returns a pair, not "
                 f"{type(result).__name__}"
             )
-        result, aux = result[0], map_tree(for_caller, result[1])
+        result, aux = result[0], map_tree(
+            partial(_for_caller, trace, inputs), result[1]
+        )
     leaves, out_tree = flatten_tree(result)
-    leaves = [as_tensor(leaf, "a result") for leaf in leaves]
-    found = list(map(trace.derivative_of, leaves))
-    return list(map(for_caller, leaves)), out_tree, found, aux
+    outputs, found = [], []
+    for leaf in leaves:
+        tensor = as_tensor(leaf, "a result")
+        found.append(trace.derivative_of(tensor))
+        outputs.append(_for_caller(trace, inputs, tensor))
+    return outputs, out_tree, found, aux
+
+
+def _for_caller(trace: Derivative, inputs: Taken, leaf: Any) -> Any:
+    if type(leaf) is not Tensor:
+        return leaf
+    value = inputs.tied(trace.unwrap(fresh(leaf)), trace)
+    return value if trace.is_recorded or not is_followed(value) else value.detach()
 
 
 def owned(

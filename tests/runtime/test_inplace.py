@@ -264,3 +264,46 @@ def test_keeping_a_column_that_is_overwritten_copies_only_that_column():
     total.backward()
     np.testing.assert_allclose(w.grad, values.sum(1)[::-1])
     assert peak < 16 * values.nbytes
+
+
+@pytest.mark.parametrize(
+    "unwritable",
+    [
+        lambda: ow.tensor([1.0], "float64").expand([2]),
+        lambda: ow.asarray(ow.tensor([1.0, 1.0], "float64").numpy()),
+    ],
+)
+def test_an_op_that_is_refused_one_target_changes_no_other(unwritable):
+    first, one = ow.tensor([5.0, 5.0], "float64"), ow.tensor([1.0, 1.0], "float64")
+    with pytest.raises(ow.ArgumentError, match="momentum_ cannot change"):
+        ow.momentum_(first, one, unwritable(), one[:1], None, 0.5)
+    batch, attrs = ow.stack([one, one * 3]), (False, 0.5, 1e-5, "NCHW", False, False)
+    with pytest.raises(ow.ArgumentError, match="batch_norm cannot change"):
+        ow.batch_norm(batch, first, unwritable(), one, one, *attrs)
+    assert first.tolist() == [5, 5]
+
+
+@pytest.mark.parametrize("change", [ow.exp_, ow.log_, ow.tan_, ow.cosh_])
+def test_a_repeated_change_of_reversed_memory_rounds_as_the_first_does(change):
+    values = np.random.default_rng(0).uniform(0, 3, 5003)
+    first, second = (change(ow.tensor(values)[::-1].detach()) for _ in range(2))
+    assert_array_equal(first, second)
+
+
+@pytest.mark.parametrize(
+    ("key", "value"),
+    [
+        ([1], [[[7.0, 8.0, 9.0]]]),
+        (([0, 1], 2), [[7.0, 8.0]]),
+        ((slice(None), [0]), [[[7.0], [8.0]]]),
+        ([True, False], [[[7.0]]]),
+        (0, 2**53 + 2**29 + 1),
+    ],
+)
+def test_a_view_takes_an_assignment_as_its_base_does(key, value):
+    expected = np.zeros((2, 3), "float32")
+    expected[key] = np.array(value).astype("float32")
+    key = ow.tensor(key) if type(key) is list else key
+    for target in ow.zeros([2, 3], "float32"), ow.zeros([2, 3], "float32")[:]:
+        target[key] = value if type(value) is int else ow.tensor(value)
+        assert_array_equal(target, expected)
