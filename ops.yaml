@@ -50,7 +50,7 @@
   reference: x * y
   backward: multiply_grad
   mapper:
-    onnx: Mul(x, y)
+    onnx: compose.multiply(x, y)
 
 - op: divide
   doc: The quotient of x and y. Integers give `float32`.

@@ -216,6 +216,15 @@ def test_the_runtimes_optimiser_keeps_tiny_terms():
     identical(lambda x: 1 / (x - -0.0), np.array([-0.0], "float16"))
 
 
+@pytest.mark.parametrize("near", [1 + 2**-30, 1 - 2**-30])
+def test_the_runtimes_optimiser_keeps_factors_near_one(near):
+    def function(x):
+        x = abs(x)
+        return [abs(y) for y in (x * near, near * x, x / near, ow.scale(x, near))]
+
+    identical(function, np.array([3.0, np.inf, 5e-324]))
+
+
 def test_a_product_with_a_reciprocal_loads():
     def function(x):
         return ow.grad(lambda t: (ow.logsigmoid(t) * x.exp()).sum())(x)

@@ -24,6 +24,11 @@ def _looks_like_zero(x: Term) -> bool:
     return (value := _single(x)) is not None and abs(value) <= 2**-150
 
 
+def _looks_like_one(x: Term) -> bool:
+    """Likewise a Mul or a Div by what is one in float32. Negating twice is exact."""
+    return (value := _single(x)) is not None and 0 < abs(value - 1) <= 2**-24
+
+
 def add(x: Term, y: Term) -> Any:
     return x.graph.Sum(x, y) if _looks_like_zero(x) or _looks_like_zero(y) else x + y
 
@@ -32,8 +37,16 @@ def subtract(x: Term, y: Term) -> Any:
     return x.graph.Sum(x, -y) if _looks_like_zero(y) else x - y
 
 
+def multiply(x: Term, y: Term) -> Any:
+    if _looks_like_one(x):
+        x, y = y, x
+    return -(x * -y) if _looks_like_one(y) else x * y
+
+
 def divide(x: Term, y: Term) -> Any:
-    """ONNX Runtime merges `1 / y` into a product, and may then fail to load the model."""
+    if _looks_like_one(y):
+        return -(x / -y)
+    # ONNX Runtime merges `1 / y` into a product, and may then fail to load the model.
     return x.graph.Reciprocal(y) if _single(x) == 1 and x.ndim <= y.ndim else x / y
 
 

@@ -53,8 +53,6 @@ def open_session(
             options,
             providers=[(provider, dict(provider_options or {}))],
             enable_fallback=False,
-            # It judges a float64 as a float32, and so drops `+ 1e-50` and `* (1 + 1e-9)`.
-            disabled_optimizers=["NoopElimination"],
         )
     except Exception as error:
         raise KernelError(f"ONNX Runtime cannot load the model: {error}") from error
