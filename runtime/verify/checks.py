@@ -15,7 +15,7 @@ from opwright.runtime.verify.cases import Case, are_finite
 from opwright.runtime.verify.exports import exported
 from opwright.runtime.verify.outcomes import Check
 from opwright.runtime.verify.properties import check_property
-from opwright.runtime.verify.references import check_reference, within_domain
+from opwright.runtime.verify.references import check_every_result, within_domain
 from opwright.runtime.verify.routes import agrees
 from opwright.runtime.verify.smooth import has_gradient
 from opwright.runtime.verify.transforms import check_jvp, check_vmap
@@ -95,7 +95,7 @@ def _has_formula_and_kernel(op: Op) -> bool:
 INFERENCE: Final = Check("inference", contracts.check_inference)
 CHECKS: Final = (
     INFERENCE,
-    Check("reference", check_reference, list, _needs_reference),
+    Check("reference", check_every_result, list, _needs_reference),
     Check("property", check_property, _for_properties, _has("property")),
     Check("memory", contracts.check_memory, _ordinary),
     Check("calls", check_calls, _ordinary),

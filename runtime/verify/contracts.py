@@ -9,6 +9,7 @@ import numpy as np
 
 from opwright.runtime.core.dtypes import is_inexact
 from opwright.runtime.core.errors import (
+    DeviceError,
     DTypeError,
     IndexingError,
     KernelError,
@@ -16,10 +17,11 @@ from opwright.runtime.core.errors import (
     ShapeError,
 )
 from opwright.runtime.core.tracing import flatten
-from opwright.runtime.verify import references, spec
+from opwright.runtime.graph.capturing import capture
+from opwright.runtime.verify import references, routes, spec
 from opwright.runtime.verify.calls import through_wrapper
 from opwright.runtime.verify.cases import Case, labels, owners
-from opwright.runtime.verify.outcomes import Failure, Unchecked, describe
+from opwright.runtime.verify.outcomes import Failure, Partial, Unchecked, describe
 from opwright.runtime.verify.tolerances import same_structure
 
 
@@ -71,6 +73,8 @@ def _judge_refusal(case: Case, error: Exception) -> None:
         raise Unchecked(describe(error).splitlines()[0])
     if _is_about_values(case, error):
         is_excused = not _is_a_whole_sample(case)
+        if is_excused and is_refused_without_values(case):
+            raise Partial(f"it accepts a call that no values get through: {error}")
     else:  # an accident, which only values without a meaning excuse
         is_excused = case.kind != "ordinary" and not (
             references.within_domain(case) and _has_value(case)
@@ -87,8 +91,19 @@ def _is_about_values(case: Case, error: Exception) -> bool:
         return not all(is_inexact(array.dtype) for array in flatten(case.inputs))
     return isinstance(error.__cause__, np.linalg.LinAlgError) or (
         isinstance(error, OpError)
-        and not isinstance(error, KernelError | ShapeError | DTypeError)
+        and not isinstance(error, KernelError | ShapeError | DTypeError | DeviceError)
     )
+
+
+def is_refused_without_values(case: Case) -> bool:
+    """Whether the op's formula raises as the call does, on tensors with no values."""
+    if not case.op.has_formula:
+        return False
+    try:
+        capture(routes.formula(case), *case.metas)
+    except Exception as error:
+        return type(error) is type(case.error)
+    return False
 
 
 def _is_a_whole_sample(case: Case) -> bool:

@@ -8,13 +8,13 @@ import numpy as np
 
 from opwright.runtime.core.backends import Array
 from opwright.runtime.core.backprop import conform
-from opwright.runtime.core.dtypes import FLOAT64, is_half, is_inexact, real
+from opwright.runtime.core.dtypes import FLOAT64, is_inexact, real
 from opwright.runtime.core.errors import OpError
 from opwright.runtime.core.tracing import flatten
 from opwright.runtime.verify import spec
 from opwright.runtime.verify.cases import Case, labels, widen
-from opwright.runtime.verify.differences import bulk, compare, directions
-from opwright.runtime.verify.outcomes import Inapplicable, Unchecked
+from opwright.runtime.verify.differences import bulk, cancelled, compare, directions
+from opwright.runtime.verify.outcomes import Gap, Inapplicable, Unchecked
 from opwright.runtime.verify.references import within_domain
 from opwright.runtime.verify.smooth import Smooth, smooth, without_gradient
 from opwright.runtime.verify.tolerances import agree, magnitude, mismatch, relative
@@ -32,14 +32,15 @@ def check_gradient(case: Case) -> None:
             raise
         raise Unchecked(str(error)) from error  # say, at a singular matrix
     wide = case.mapped(widen)
-    if all(real(a.dtype) == FLOAT64 for a in f.point) or wide.error:
-        compare(f, weights, found, "gradient")
+    is_double = all(real(a.dtype) == FLOAT64 for a in f.point)
+    if is_double or wide.error or case.op.random:  # each dtype may draw other numbers
+        compare(f, weights, found, "gradient", cancelled(f, weights))
     else:
         _compare_with_wider(f, smooth(wide), weights, found)
     for at in without_gradient(case.op):
         if any(is_inexact(array.dtype) for array in flatten([case.inputs[at]])):
             name = case.op.inputs[at].name
-            raise Unchecked(f"{case.op.backward} gives no gradient for {name}")
+            raise Gap(f"{case.op.backward} gives no gradient for {name}")
 
 
 def _compare_with_wider(
@@ -47,16 +48,15 @@ def _compare_with_wider(
 ) -> None:
     results = wide(wide.point)
     is_alike = [a.shape for a in results] == [a.shape for a in weights]
-    if any(is_half(a.dtype) for a in [*f.point, *weights]) or not is_alike:
-        raise Unchecked("differences in a half type are too coarse")
+    if not is_alike:
+        raise Unchecked("the results have other shapes in double precision")
     exact = wide.gradient(
         [a.astype(b.dtype) for a, b in zip(weights, results, strict=True)]
     )
     tolerance = relative(array.dtype for array in [*f.point, *weights]) ** 0.5
+    size = max(cancelled(f, weights), *map(magnitude, results))
     for name, got, wanted in zip(f.names, found, exact, strict=True):
-        allowed = tolerance * max(
-            map(magnitude, [wanted, *[r * tolerance for r in results]])
-        )
+        allowed = tolerance * max(magnitude(wanted), tolerance * size)
         if not (good := agree(got, wanted, allowed) | ~np.isfinite(wanted)).all():
             raise mismatch(
                 f"the gradient for {name}", got, wanted, good, "double precision"
@@ -84,7 +84,8 @@ def check_second(case: Case) -> None:
     names = [*f.names, *["the gradient of the output"] * len(weights)]
     g = Smooth(case, function, names, [*f.point, *weights])
     outer = directions(f.point, 2)
-    compare(g, outer, g.gradient(outer), "second derivative", bulk(results))
+    floor = bulk(results) + cancelled(f, weights)
+    compare(g, outer, g.gradient(outer), "second derivative", floor)
 
 
 def check_backward_op(case: Case) -> None:
@@ -107,4 +108,5 @@ def check_backward_op(case: Case) -> None:
         metas = flatten([forward.metas[at]])
         for name, meta, array in zip(names, metas, flatten([value]), strict=False):
             grads[name] = conform(case.tensor(array), meta).numpy()
-    compare(f, weights, [grads.get(name) for name in f.names], "result")
+    found = [grads.get(name) for name in f.names]
+    compare(f, weights, found, "result", cancelled(f, weights))

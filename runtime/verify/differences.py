@@ -10,9 +10,12 @@ import numpy as np
 from opwright.runtime.core.backends import Array
 from opwright.runtime.core.dtypes import FLOAT64, is_half, real
 from opwright.runtime.core.errors import OpError
-from opwright.runtime.verify.cases import widen
+from opwright.runtime.core.tracing import flatten
+from opwright.runtime.verify.cancellation import is_rounding, terms
+from opwright.runtime.verify.cases import Case, widen
 from opwright.runtime.verify.outcomes import Failure, Unchecked
 from opwright.runtime.verify.smooth import Smooth
+from opwright.runtime.verify.tolerances import magnitude, tolerance_of
 
 
 class _Precision(NamedTuple):
@@ -53,6 +56,32 @@ def bulk(arrays: Sequence[Array]) -> float:
     return float(sum(np.abs(widen(array)).sum() for array in arrays))
 
 
+def cancelled(f: Smooth, weights: list[Array]) -> float:
+    """The bulk of the terms of `f`, if it and its gradient cancel to zero; or else 0."""
+
+    def results(case: Case) -> Array:
+        return _joined(f(f.point_of(case)))
+
+    def gradient(case: Case) -> Array:
+        # That of a linear function has the same rounding at every point.
+        varied = [np.asarray(a * rng.uniform(0.9, 1.1), a.dtype) for a in weights]
+        chosen = weights if case is f.case else varied
+        return _joined(f._replace(point=f.point_of(case)).gradient(chosen))
+
+    case, tolerance = f.case, tolerance_of(f.case)
+    outputs = flatten(case.outputs)
+    if any(magnitude(widen(outputs[at])) > tolerance * terms(case) for at in f.results):
+        return 0  # as nearly always, and found without running anything
+    rng = np.random.default_rng(0)
+    vanishes = np.all(is_rounding(case, tolerance, None, results))
+    is_flat = vanishes and np.all(is_rounding(case, tolerance, gradient, None))
+    return float(terms(case) + sum(a.size for a in weights)) if is_flat else 0
+
+
+def _joined(arrays: Sequence[Array]) -> Array:
+    return np.concatenate([widen(array).ravel() for array in arrays])
+
+
 def _precision(arrays: Sequence[Array]) -> _Precision:
     if any(is_half(array.dtype) for array in arrays):
         raise Unchecked("differences in a half type are too coarse")
@@ -64,11 +93,12 @@ def compare(
     weights: list[Array],
     found: Sequence[Array | None],
     what: str,
-    floor: float = 0,
+    floor: float,
 ) -> None:
     """Hold `found`, the gradient of `dot(weights, f)`, to differences along a line.
 
-    A random line misses no wrong element, and costs the same for any size.
+    A random line misses no wrong element, and costs the same for any size. `floor` is
+    the bulk of any terms that leave their rounding in `f` without showing in its size.
     """
     step, tolerance, noise = _precision([*f.point, *weights])
     results = f.differenced(f.point)

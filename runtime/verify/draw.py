@@ -22,7 +22,7 @@ from opwright.runtime.verify.awkward import awkward_cases
 from opwright.runtime.verify.cases import Case, are_finite
 from opwright.runtime.verify.contracts import lacks_kernel
 from opwright.runtime.verify.filling import Filler
-from opwright.runtime.verify.outlines import Outline, accepted
+from opwright.runtime.verify.outlines import Outline, accepted, is_setting
 from opwright.runtime.verify.references import within_domain
 
 _ENOUGH_DRAWS = 4096  # to tell one distribution from another
@@ -39,14 +39,16 @@ _USUAL_DOMAINS: tuple[Callable[[Array], Array], ...] = (
 class Drawn(NamedTuple):
     cases: list[Case]
     obstacle: Exception | None  # the first refusal, by inference or by the forward op
+    refused: list[tuple[Outline, Exception]]  # each refusal by inference
 
 
 def draw(op: Op, device: str, seed: int, ordinary: bool = False) -> Drawn:
     """The same cases for the same seed. With `ordinary`, only those of that kind."""
     if op.forward:
-        cases, obstacle = draw(op.sibling(op.forward), device, seed, True)
+        cases, obstacle, _ = draw(op.sibling(op.forward), device, seed, True)
         obstacle = next((each.error for each in cases if each.error), obstacle)
-        return Drawn([case for each in cases if (case := bound(op, each))], obstacle)
+        cases = [case for each in cases if (case := bound(op, each))]
+        return Drawn(cases, obstacle, [])
     filler = Filler(op, device, seed)
     outlines = [] if spec.only_sampled(op) else filler.drawer.draw({}, 6, 400)
     cases = [_served(filler, filler.filled(outline)) for outline in outlines]
@@ -56,6 +58,7 @@ def draw(op: Op, device: str, seed: int, ordinary: bool = False) -> Drawn:
     groups = list(map(filler.sampled, samples(filler.rng) if samples else ()))
     groups = [[_served(filler, case) for case in group] for group in groups]
     cases += [case for group in groups for case in group]
+    cases += list(_in_missed_settings(cases))
     starts = starts or _richest(cases)
     if starts and op.inputs:
         dtypes = accepted(op, filler.own[0])
@@ -68,7 +71,8 @@ def draw(op: Op, device: str, seed: int, ordinary: bool = False) -> Drawn:
         cases += awkward_cases(filler, starts)
         cases += [each for case in starts[:4] for each in _enlarged(filler, case)]
         cases += _refused(filler)
-    return Drawn(cases, next((error for _, error in filler.drawer.refused), None))
+    refused = filler.drawer.refused
+    return Drawn(cases, next((error for _, error in refused), None), refused)
 
 
 def _served(filler: Filler, case: Case) -> Case:
@@ -98,6 +102,22 @@ def _richest(cases: list[Case]) -> list[Case]:
 
     running = [case for case in cases if not (case.error or case.is_empty)]
     return list(filter(is_rich, running)) or running
+
+
+def _in_missed_settings(cases: list[Case]) -> Iterator[Case]:
+    """Each flag or choice that only refused calls had, in a call that ran without it."""
+    running = _richest(cases)
+    for at, attr in enumerate(running[0].op.attrs if running else ()):
+        if not is_setting(attr):
+            continue
+        reached = [case.attrs[at] for case in running]
+        for value in dict.fromkeys(c.attrs[at] for c in cases if c.error):
+            others = (
+                case.but(attrs=(*case.attrs[:at], value, *case.attrs[at + 1 :]))
+                for case in running
+                if value not in reached and attr.name not in case.sampled
+            )
+            yield from itertools.islice((c for c in others if not c.error), 1)
 
 
 def _in_dtypes(

@@ -34,6 +34,10 @@ class Gap(Unchecked):
     """The op has a result here, but what it is held to has none. This is always shown."""
 
 
+class Partial(Unchecked):
+    """The case passes, as far as the spec says what is right. The message tells the rest."""
+
+
 class Status(Enum):
     PASSED = "ok"
     FAILED = "FAIL"

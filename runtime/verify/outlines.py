@@ -39,6 +39,11 @@ def accepted(op: Op, p: Input) -> list[DType]:
     return [as_dtype(name) for name in dict.fromkeys(_PREFERRED) if name in names]
 
 
+def is_setting(attr: Attr) -> bool:
+    """Whether an attribute has so few values that each must be tried."""
+    return bool(attr.choices) or attr.type == "bool"
+
+
 class Drawer:
     """Proposes calls at random, and keeps those that add something new."""
 
@@ -105,10 +110,10 @@ class Drawer:
         yield "long axis", any(size > 16 for shape in shapes for size in shape)
         yield "same shapes", len(set(shapes)) == 1
         for p, meta in zip(self.op.inputs, outline.metas, strict=True):
-            yield p.name, meta is None
+            yield p.name, len(flatten([meta]))
             yield p.name, "has a unit axis", any(1 in m.shape for m in flatten([meta]))
         for attr, value in zip(self.op.attrs, outline.attrs, strict=True):
-            if attr.choices or isinstance(value, bool):
+            if is_setting(attr):
                 yield attr.name, value
             elif isinstance(value, int | float):
                 yield attr.name, value == attr.default, value < 0

@@ -13,7 +13,7 @@ from opwright.runtime.core.op import Values
 from opwright.runtime.core.tracing import flatten, map_tensors
 from opwright.runtime.verify import spec
 from opwright.runtime.verify.cases import Case, widen
-from opwright.runtime.verify.outcomes import Failure, Unchecked, describe
+from opwright.runtime.verify.outcomes import Failure, Gap, Unchecked, describe
 from opwright.runtime.verify.references import promoted
 from opwright.runtime.verify.tolerances import magnitude, tolerance_of
 
@@ -76,5 +76,5 @@ def _broken(case: Case, outputs: Values) -> list[str]:
     try:
         found = conditions(*inputs, *case.call.attrs, *outputs, close, follows)
     except Exception as error:
-        raise Unchecked(f"the property raises {describe(error)}") from error
+        raise Gap(f"the property raises {describe(error)}") from error
     return [text for text, holds in found.items() if not np.all(holds)]

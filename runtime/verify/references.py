@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any, NamedTuple
 
+import ml_dtypes
 import numpy as np
 
 from opwright.runtime.core.backends import Array
@@ -11,15 +12,19 @@ from opwright.runtime.core.dtypes import DType, is_inexact, kind_of
 from opwright.runtime.core.op import Values
 from opwright.runtime.core.tracing import arranged, flatten, map_tensors
 from opwright.runtime.verify import scalars, spec
+from opwright.runtime.verify.cancellation import hidden_terms, is_rounding
 from opwright.runtime.verify.cases import Case, labels, widen
-from opwright.runtime.verify.outcomes import Failure, Gap, Unchecked, describe
+from opwright.runtime.verify.outcomes import Failure, Gap, Partial, Unchecked, describe
 from opwright.runtime.verify.tolerances import (
+    Run,
     agree,
     allowance,
+    eager,
     limited,
     magnitude,
     mismatch,
     nudged,
+    result,
     tolerance_of,
 )
 
@@ -113,8 +118,20 @@ def _clamped(number: Any) -> Any:
     return (np.inf if number > 0 else -np.inf) if is_huge else number * 1.0
 
 
-def check_reference(case: Case, outputs: Values | None = None) -> None:
-    """Check `outputs`, by default the eager ones."""
+def check_every_result(case: Case) -> None:
+    """`check_reference`, which also tells of results that nothing is held to."""
+    left_out = check_reference(case)
+    if left_out and case.kind == "ordinary" and not spec.part(case.op, "property"):
+        raise Partial(f"the reference leaves out {', '.join(left_out)}")
+
+
+def check_reference(
+    case: Case, outputs: Values | None = None, rerun: Run = eager
+) -> list[str]:
+    """Check `outputs`, by default the eager ones, and name those that it leaves out.
+
+    `rerun` makes the like of `outputs` for other values.
+    """
     outputs = outputs or case.outputs
     if not spec.part(case.op, "reference"):
         raise Unchecked("the spec has no `reference` or `property`")
@@ -126,22 +143,28 @@ def check_reference(case: Case, outputs: Values | None = None) -> None:
         if not any(out.optional and out.name == name for out in case.op.outputs):
             raise Failure(f"the reference gives {name}, but the op does not")
     counts = [
-        _Comparison(case, inputs, name, results[name]).count(wanted[name])
+        _Comparison(case, inputs, name, results[name], rerun).count(wanted[name])
         for name in names
         if name in wanted
     ]
     if not any(counts):
         raise Unchecked("the reference defines none of the results")
+    hidden = [out.name for out in case.op.outputs if out.intermediate]
+    held = [name for name, e in wanted.items() if np.any(e.known) or np.any(e.poles)]
+    return [name for name in names if name not in held + hidden]
 
 
 class _Comparison:
     """One result against the reference. Dearer excuses are tried only on a mismatch."""
 
-    def __init__(self, case: Case, inputs: Values, name: str, got: Array) -> None:
+    def __init__(
+        self, case: Case, inputs: Values, name: str, got: Array, rerun: Run
+    ) -> None:
         self.case = case
         self.exact = case.but(inputs=inputs)
         self.name = name
         self.got = got
+        self.rerun = rerun
         self.tolerance = tolerance_of(case)
         self.is_scalar = scalars.is_scalar(case)
 
@@ -163,6 +186,8 @@ class _Comparison:
             allowed = allowed + self._rounding(values)
             good |= agree(got, values, allowed)
             good |= self._ignores_nan(values)
+            if not good.all():
+                good |= self._underflows(values) | self._cancels(values)
         if not good.all():
             raise mismatch(name, got, values, good, "the reference")
         if np.any(wanted.poles) and is_inexact(got.dtype):
@@ -193,7 +218,7 @@ class _Comparison:
         infinite, undefined = self._where(np.isinf), np.isnan(values)
         if self.is_scalar:
             known = known & ~(infinite & (undefined | self._where(np.isnan)))
-        elif infinite and undefined.any():
+        elif infinite and (undefined.any() or self._passes_through_nan()):
             known = known & ~undefined & ~np.isnan(widen(self.got))
         if scalars.has_scalar_reference(self.case):
             return values, known
@@ -206,6 +231,15 @@ class _Comparison:
         ):
             known = known & np.isfinite(values)
         return values, known
+
+    def _passes_through_nan(self) -> bool:
+        """Whether the reference makes a NaN on its way, as from `inf - inf`."""
+        with np.errstate(invalid="raise"):
+            try:
+                expected(self.case, self.exact.inputs)
+            except Gap as gap:
+                return isinstance(gap.__cause__, FloatingPointError)
+        return False
 
     def _where(self, test: Any) -> Any:
         """The results that an input which passes `test` may have reached."""
@@ -231,6 +265,31 @@ class _Comparison:
             moved = np.abs(self._at(other) - values)
             change = np.fmax(change, limited(self.case, moved, values, self.tolerance))
         return change if self.is_scalar else magnitude(change)
+
+    def _cancels(self, values: Array) -> Any:
+        """Where the difference is the rounding of terms that cancel."""
+        case = self.case
+
+        def wanted(other: Case) -> Array:
+            return (
+                values if other is case else self._at(other.but(inputs=promoted(other)))
+            )
+
+        got = result(self.name, self.rerun, case, self.got)
+        hidden = hidden_terms(self.exact, self._at, self.is_scalar)
+        epsilon = float(ml_dtypes.finfo(self.got.dtype).eps)  # type: ignore[no-untyped-call]
+        allowed = np.minimum(16 * epsilon, self.tolerance) * hidden
+        return agree(self.got, values, allowed) | is_rounding(
+            case, self.tolerance, got, wanted, self.is_scalar
+        )
+
+    def _underflows(self, values: Array) -> Any:
+        """Where a NaN is an infinite input times a factor too small for the dtype."""
+        found = np.isinf(values) & np.isnan(widen(self.got)) & self._where(np.isinf)
+        if not (self.is_scalar and found.any()):
+            return False
+        finite = self.exact.mapped(lambda a: np.where(np.isinf(a), np.sign(a), a))
+        return found & agree(np.zeros_like(self.got), self._at(finite), 0)
 
     def _ignores_nan(self, values: Array) -> Any:
         """Where the result is the same whatever stands for a NaN, as in `nan ** 0`."""

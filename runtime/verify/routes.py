@@ -17,7 +17,7 @@ from opwright.runtime.verify import spec
 from opwright.runtime.verify.cases import Case, arrays_of
 from opwright.runtime.verify.outcomes import Failure, Inapplicable, Unchecked
 from opwright.runtime.verify.references import check_reference
-from opwright.runtime.verify.tolerances import is_identical, same_results
+from opwright.runtime.verify.tolerances import Run, is_identical, same_results
 
 # Gives a function from the input tensors of a case to every output.
 Route: TypeAlias = "Callable[[Case], Callable[..., Values]]"
@@ -66,24 +66,28 @@ def agrees(route: Route) -> Callable[[Case], None]:
         if case.kind == "refused":
             return _refuses(route, case)
         function = route(case)
-        case.rewind()
-        got = arrays_of(tuple(function(*case.tensors())))
+
+        def run(other: Case) -> Values:
+            other.rewind()
+            return arrays_of(tuple(function(*other.tensors())))
+
+        got = run(case)
         if case.kind == "ordinary" or is_identical(got, case.outputs):
-            same_results(case, got, case.outputs)
+            same_results(case, got, case.outputs, rerun=run)
         elif spec.part(case.op, "reference"):
-            _by_reference(case, got)
+            _by_reference(case, got, run)
         elif case.is_finite and case.kind != "landmarks":
-            same_results(case, got, case.outputs)
+            same_results(case, got, case.outputs, rerun=run)
         else:
             raise Inapplicable
 
     return check
 
 
-def _by_reference(case: Case, got: Values) -> None:
+def _by_reference(case: Case, got: Values, run: Run) -> None:
     """The reference knows where awkward values leave a choice of results."""
     try:
-        check_reference(case, got)
+        check_reference(case, got, run)
     except (Failure, Unchecked):
         try:
             check_reference(case)

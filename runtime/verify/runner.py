@@ -21,13 +21,15 @@ from opwright.runtime.verify import spec
 from opwright.runtime.verify.cases import Case
 from opwright.runtime.verify.checks import CHECKS, INFERENCE
 from opwright.runtime.verify.contracts import is_unserved, lacks_kernel
-from opwright.runtime.verify.draw import bound, draw
+from opwright.runtime.verify.coverage import unreached
+from opwright.runtime.verify.draw import Drawn, bound, draw
 from opwright.runtime.verify.outcomes import (
     Check,
     Failure,
     Gap,
     Inapplicable,
     Outcome,
+    Partial,
     Status,
     Unchecked,
     describe,
@@ -84,7 +86,7 @@ def _outcomes(
     op: Op, device: str, seed: int, checks: Sequence[Check]
 ) -> Iterator[Outcome]:
     try:
-        cases, obstacle = draw(op, device, seed)
+        drawn = draw(op, device, seed)
     except Exception as error:
         detail = f"{spec.location(op)}: {op.qualified_name}: cannot draw inputs: {describe(error)}"
         for check in checks:
@@ -93,16 +95,28 @@ def _outcomes(
             else:
                 yield _run(op, check, [], "no input could be drawn")
         return
+    cases = drawn.cases
     running = [case for case in cases if not case.error]
     refused = [case for case in cases if case.kind == "refused" and running]
-    errors = [case.error for case in cases if case.error] + [obstacle]
+    errors = [case.error for case in cases if case.error] + [drawn.obstacle]
     reason = _why_no_input(None if running else errors[0])
     for check in checks:
         if check is INFERENCE:
-            yield _run(op, check, cases, reason)
+            yield _with_coverage(op, drawn, _run(op, check, cases, reason))
         else:
             chosen = check.select(running) + refused * check.takes_refused
             yield _run(op, check, chosen, reason)
+
+
+def _with_coverage(op: Op, drawn: Drawn, outcome: Outcome) -> Outcome:
+    """Each refusal may have its excuse, but not all of them together."""
+    verdict = None if outcome.status is Status.FAILED else unreached(op, drawn)
+    if isinstance(verdict, Failure):
+        detail = _worded(op, INFERENCE, str(verdict))
+        return outcome._replace(status=Status.FAILED, detail=detail)
+    if verdict:
+        return outcome._replace(status=Status.UNCHECKED, detail=str(verdict))
+    return outcome
 
 
 def _why_no_input(error: Exception | None) -> str:
@@ -134,14 +148,16 @@ def _attempt(check: Check, case: Case) -> Failure | Unchecked | None:
 def _run(op: Op, check: Check, cases: list[Case], reason: str) -> Outcome:
     if not check.applies(op):
         return Outcome(check.name, Status.INAPPLICABLE)
-    passed, reasons, remarks, gaps = 0, [], [], []
+    passed, reasons, remarks, gaps, left_out = 0, [], [], [], ""
     for case in cases:
         verdict = _attempt(check, case)
         if isinstance(verdict, Failure):
             return Outcome(
                 check.name, Status.FAILED, passed, _report(check, case, verdict)
             )
-        passed += verdict is None
+        passed += verdict is None or isinstance(verdict, Partial)
+        if isinstance(verdict, Partial):
+            left_out = str(verdict)
         if isinstance(verdict, Gap):
             gaps.append((case, verdict))
         if verdict and not isinstance(verdict, Inapplicable):
@@ -151,7 +167,7 @@ def _run(op: Op, check: Check, cases: list[Case], reason: str) -> Outcome:
     if passed and gaps:
         return _in_part(check, passed, gaps)
     if passed:
-        return Outcome(check.name, Status.PASSED, passed)
+        return Outcome(check.name, Status.PASSED, passed, left_out)
     if cases and not reasons:
         return Outcome(check.name, Status.INAPPLICABLE, 0, max(remarks))
     return Outcome(check.name, Status.UNCHECKED, 0, [*reasons, reason][0])
@@ -233,5 +249,6 @@ def reproduce(
         return Case(op, inputs, attrs, as_device(device), strided)
 
     with _undisturbed():
-        if verdict := _attempt(chosen, case_of(find_op(name))):
-            raise verdict
+        verdict = _attempt(chosen, case_of(find_op(name)))
+    if verdict and not isinstance(verdict, Partial):
+        raise verdict

@@ -37,6 +37,11 @@ class Smooth(NamedTuple):
             tensor.requires_grad = True
         return tensors
 
+    def point_of(self, case: Case) -> list[Array]:
+        """The point at which a like case calls it."""
+        leaves = flatten(case.inputs)
+        return [leaves[at] for at in self.chosen]
+
     def __call__(self, point: Sequence[Array]) -> list[Array]:
         return [out.numpy() for out in self.function(self.tensors(point))]
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import ml_dtypes
@@ -12,8 +12,11 @@ from opwright.runtime.core.backends import Array
 from opwright.runtime.core.dtypes import DType, is_inexact, name_of, real
 from opwright.runtime.core.op import Values
 from opwright.runtime.core.tracing import arranged, flatten
+from opwright.runtime.verify.cancellation import Measure, is_rounding
 from opwright.runtime.verify.cases import Case, labels, widen
 from opwright.runtime.verify.outcomes import Failure, Unchecked
+
+Run = Callable[[Case], Values]  # every output of a call, as arrays
 
 _RELATIVE = {
     "float64": 2.0**-36,
@@ -21,6 +24,10 @@ _RELATIVE = {
     "float16": 2.0**-7,
     "bfloat16": 2.0**-4,
 }
+
+
+def eager(case: Case) -> Values:
+    return case.outputs
 
 
 def relative(dtypes: Iterable[DType]) -> float:
@@ -80,9 +87,16 @@ def same_structure(case: Case, got: Values, wanted: Values, source: str) -> list
 
 
 def same_results(
-    case: Case, got: Values, wanted: Values, source: str = "the eager call"
+    case: Case,
+    got: Values,
+    wanted: Values,
+    source: str = "the eager call",
+    rerun: Run = eager,
 ) -> None:
-    """Fail unless two runs of an op differ by no more than rounding."""
+    """Fail unless two runs of an op differ by no more than rounding.
+
+    `rerun` makes the like of `got` for other values.
+    """
     names = same_structure(case, got, wanted, source)
     tolerance = tolerance_of(case)
     for name, mine, theirs in zip(names, flatten(got), flatten(wanted), strict=True):
@@ -98,10 +112,27 @@ def same_results(
         good = agree(mine, wide, allowed)
         if not good.all() and is_inexact(mine.dtype):
             good = agree(mine, wide, allowed + _rounding(case, name, tolerance))
+            if not good.all():
+                measures = result(name, rerun, case, mine), result(
+                    name, eager, case, theirs
+                )
+                good = good | is_rounding(case, tolerance, *measures)
         if not good.all():
             raise mismatch(name, mine, wide, good, source)
     if names and not any(array.size for array in flatten(got)):
         raise Unchecked("every result is empty")
+
+
+def result(name: str, run: Run, case: Case, known: Array) -> Measure:
+    """One of the results of `run`, which is `known` for `case`."""
+
+    def measure(other: Case) -> Array:
+        if other is case:
+            return known
+        outputs = run(other)
+        return flatten(outputs)[labels(case.op.outputs, outputs).index(name)]
+
+    return measure
 
 
 def is_identical(got: Values, wanted: Values) -> bool:

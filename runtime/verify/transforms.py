@@ -14,7 +14,7 @@ from opwright.runtime.core.tracing import arranged, flatten
 from opwright.runtime.transforms.derivatives import jvp, vjp
 from opwright.runtime.transforms.mapping import vmap
 from opwright.runtime.verify.cases import Case
-from opwright.runtime.verify.differences import bulk, directions, dot
+from opwright.runtime.verify.differences import bulk, cancelled, directions, dot
 from opwright.runtime.verify.outcomes import Failure, Inapplicable, Unchecked
 from opwright.runtime.verify.smooth import smooth
 from opwright.runtime.verify.tolerances import relative, same_results
@@ -33,7 +33,8 @@ def check_jvp(case: Case) -> None:
     if [(a.shape, a.dtype) for a in tangents] != [(a.shape, a.dtype) for a in results]:
         raise Failure("the tangents differ from the results in shape or dtype")
     pulled = _arrays(vjp(f.function, f.tensors(f.point))[1](f.tensors(weights))[0])
-    allowed = 16 * relative(a.dtype for a in f.point + results) * bulk(grads + results)
+    size = bulk(grads + results) + cancelled(f, weights)
+    allowed = 16 * relative(a.dtype for a in f.point + results) * size
     for name, slope in ("jvp", dot(weights, tangents)), ("vjp", dot(pulled, line)):
         if not abs(slope - wanted) <= allowed:
             raise Failure(

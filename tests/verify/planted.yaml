@@ -485,3 +485,126 @@
   check: x.ndim > 0 and x.shape[-1] > 1
   formula: topk(x, 2)[0]
   reference: -np.sort(-x)[..., :2]
+
+- op: gradient_in_half
+  x-caught: gradient
+  <<: *square
+  backward: gradient_in_half_grad
+- backward_op: gradient_in_half_grad
+  forward: gradient_in_half
+  formula: (1 if x.dtype == float16 else 2) * x * out_grad
+
+- op: gradient_of_a_third_item
+  x-caught: gradient
+  <<: *unary
+  args: (Tensor[] xs)
+  formula: sum(stack(xs[:2] + [x.detach() for x in xs[2:]], 0), [0])
+
+# --- Beside results that cancel: none of these is rounding ---
+
+- op: cancels_but_for_a_bias
+  x-caught: reference
+  <<: &filled
+    <<: *unary
+    dtypes: [float32, float64]
+    check: x.ndim == 1 and x.size > 1
+  formula: sum(softmax(x, 0)) - 1 + 1e-13
+  reference: scipy.special.softmax(x).sum() - 1
+
+- op: cancels_but_for_a_trace
+  x-caught: reference
+  <<: *filled
+  formula: sum(x - mean(x) * (1 + 1e-12))
+  reference: np.sum(x - x.mean())
+
+- op: zeros_for_a_tiny_sum
+  x-caught: reference
+  <<: *filled
+  formula: 0 * sum(x)
+  reference: 1e-20 * np.sum(x)
+
+- op: rounding_for_a_tiny_sum
+  x-caught: reference
+  <<: *filled
+  formula: sum(x - mean(x))
+  reference: 1e-20 * np.sum(x)
+
+- op: zeros_for_a_tiny_constant
+  x-caught: reference
+  <<: *filled
+  formula: 0 * sum(x)
+  reference: np.sum(0 * x) + 1e-20
+
+- op: sum_cancels_needlessly
+  x-caught: reference
+  <<: *filled
+  formula: sum(exp(x) - 1)
+  reference: np.expm1(x).sum()
+
+- op: zeros_in_a_tail
+  x-caught: reference
+  <<: *unary
+  dtypes: [float64]
+  formula: 1 - tanh(x)
+  reference: 2 / (1 + mpmath.exp(2 * x))
+
+- op: leaks_where_it_is_zero
+  x-caught: reference
+  <<: *unary
+  dtypes: [float64]
+  formula: where(x < 0, 1e-20 * tanh(x), x)
+  reference: 0 if x < 0 else x
+
+- op: rounds_off_its_kink
+  x-caught: reference
+  <<: *unary
+  dtypes: [float64]
+  formula: sqrt(x * x + 1e-36)
+  reference: abs(x)
+
+- op: formula_does_not_cancel
+  x-caught: formula
+  <<: &centred
+    <<: *filled
+    infer_meta:
+      shape: x[n] -> out[]
+      dtype: x
+    kernel:
+      expr: (x - x.mean()).sum()
+  formula: sum(x - mean(x)) + 1e-13
+
+- op: gradient_does_not_cancel
+  x-caught: gradient
+  <<: *centred
+  backward: gradient_does_not_cancel_grad
+- backward_op: gradient_does_not_cancel_grad
+  x-caught: backward
+  forward: gradient_does_not_cancel
+  formula: 1e-7 * out_grad + 0 * x
+
+- op: gradient_leaks_from_zeros
+  x-caught: gradient
+  <<: *unary
+  dtypes: [float64]
+  kernel:
+    expr: 0 * x
+  backward: gradient_leaks_from_zeros_grad
+- backward_op: gradient_leaks_from_zeros_grad
+  forward: gradient_leaks_from_zeros
+  formula: 1e-20 * out_grad
+
+- op: second_does_not_cancel
+  x-caught: second
+  <<: *centred
+  backward: second_does_not_cancel_grad
+- backward_op: second_does_not_cancel_grad
+  forward: second_does_not_cancel
+  formula: 1e-6 * (x - x.detach()) * out_grad
+
+- op: tangent_does_not_cancel
+  x-caught: jvp
+  <<: *centred
+  backward: tangent_does_not_cancel_grad
+- backward_op: tangent_does_not_cancel_grad
+  forward: tangent_does_not_cancel
+  formula: 1e-12 * x + 0 * out_grad

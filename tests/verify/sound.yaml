@@ -170,3 +170,69 @@
 - backward_op: fake_quantize_grad
   forward: fake_quantize
   formula: where(abs(x) < 8 * step, out_grad, 0) + 2 * twice_grad
+
+- op: drop
+  doc: It draws other numbers in each dtype.
+  args: (Tensor x)
+  output: Tensor(out)
+  random: true
+  dtypes: [float32, float64]
+  formula: where(uniform(x.shape, x.dtype, 0.0, 1.0, 0, x.device) < 0.5, 2 * x, 0)
+  property: np.all((out == 0) | (out == 2 * x)) and (out.size < 99 or out.any())
+
+- op: gated
+  doc: Its gate underflows beside an infinite x.
+  args: (Tensor x, Tensor gate)
+  output: Tensor(out)
+  dtypes: [float64]
+  formula: x * sigmoid(gate)
+  reference: x / (1 + mpmath.exp(-gate))
+
+- op: first_loss
+  doc: An infinite score makes its whole row NaN, and in the reference only itself.
+  args: (Tensor x)
+  output: Tensor(out)
+  dtypes: [float64]
+  infer_meta:
+    shape: x[n] -> out[]
+    dtype: x
+  check: n > 8
+  formula: -log_softmax(x, 0)[0]
+  reference: -scipy.special.log_softmax(x)[0]
+
+# --- Results that cancel ---
+
+- op: imbalance
+  <<: &rows
+    args: (Tensor x)
+    output: Tensor(out)
+    dtypes: [float32, float64]
+    infer_meta:
+      shape: x[m, n] -> out[]
+      dtype: x
+    check: m > 0 and n > 0
+  formula: n * sum(softmax(x, -1).mean(0) - 1 / n)
+  reference: n * np.sum(scipy.special.softmax(x, -1).mean(0) - 1 / n)
+
+- op: centred_sum
+  <<: *rows
+  formula: sum(x - mean(x))
+  reference: np.sum(0 * x)
+
+- op: unit_length
+  <<: *rows
+  formula: sqrt(sum(square(x / sqrt(sum(x * x)))))
+  reference: np.linalg.norm(x / np.linalg.norm(x))
+
+- op: distance_from_uniform
+  doc: It nearly cancels for tiny scores, as its definition does.
+  <<: *rows
+  formula: -mean(log_softmax(x, -1)) - math.log(n)
+  reference: -np.mean(scipy.special.log_softmax(x, -1)) - np.log(n)
+
+- op: off_the_circle
+  args: (Tensor x)
+  output: Tensor(out)
+  dtypes: [float32, float64]
+  formula: sin(x) * sin(x) + cos(x) * cos(x) - 1
+  reference: 0 * mpmath.sin(x)

@@ -116,12 +116,12 @@ def test_wrong_usage(arguments, message, capsys):
 @pytest.mark.parametrize(
     ("keys", "check", "reason"),
     [
-        ("formula: x + 1, check: x.size == 1009", "inference", "no valid input"),
         ("formula: x + 1, check: x.size == 1009", "gradient", "no valid input"),
         ("formula: x + 1, reference: np.absent(x)", "reference", "AttributeError"),
         ("formula: x + 1, reference: 'np.add(x[:, :], 1)'", "reference", "left out"),
         ("formula: x + 1, reference: None", "reference", "defines none"),
         ("formula: x + 1, property: x.ndim >= 0", "property", "wrong results"),
+        ("formula: x + 1, property: 'close(out, x[:, :] + 1)'", "property", "left out"),
         ("formula: log(x - 99)", "gradient", "give it a `domain`"),
         ("kernel: {expr: xp.sin(x)}", "gradient", "has no gradient"),
     ],
@@ -139,6 +139,17 @@ def test_awkward_inputs_that_a_reference_refuses_are_shown(tmp_path, capsys):
     out = capsys.readouterr().out
     assert cells(out, "f")["reference"] == "ok*"
     assert re.search(r"\nok\* f \(reference\): 3 of \d+ inputs .*infs or NaNs", out)
+
+
+def test_an_output_that_the_reference_leaves_out_is_shown(tmp_path):
+    keys = "formula: {out: x + 1, rest: x - 1}, reference: '(x + 1, None)'"
+    entry = (UNARY % keys).replace("Tensor(out)", "'Tensor(out), Tensor(rest)'")
+    outcomes = verify(build(tmp_path, f"- {entry}").__name__ + ".f")
+    [found] = [o for o in outcomes if o.check == "reference"]
+    assert (found.status, found.detail) == (
+        Status.PASSED,
+        "the reference leaves out rest",
+    )
 
 
 def test_a_route_is_not_blamed_for_what_the_eager_call_does_too(tmp_path):
