@@ -1321,7 +1321,12 @@ gammaincc = Op(
     inputs=(Input("x"), Input("y")),
     outputs=(Output("out"),),
     kernels=(
-        Kernel("gammaincc", stage=_kernels.gammaincc_kernel, fresh=True, helpers=()),
+        Kernel(
+            "gammaincc",
+            stage=_kernels.gammaincc_kernel,
+            fresh=True,
+            helpers=("opwright.runtime.kernels.special",),
+        ),
     ),
     shape=_inference.GammainccShape,
     dtype=_inference.GammainccDtype,
@@ -5070,6 +5075,7 @@ masked_select = Op(
     dtype=_inference.MaskedSelectDtype,
     has_formula=True,
     helpers=("opwright.runtime.rules.rearranging",),
+    backward="masked_select_grad",
 )
 
 scatter_reduce = Op(
@@ -6720,7 +6726,17 @@ instance_norm = Op(
         Output("saved_mean", intermediate=True),
         Output("saved_variance", intermediate=True),
     ),
-    kernels=(Kernel("instance_norm", stage=_kernels.instance_norm_kernel, fresh=True),),
+    kernels=(
+        Kernel(
+            "instance_norm",
+            stage=_kernels.instance_norm_kernel,
+            fresh=True,
+            helpers=(
+                "opwright.runtime.kernels.normalization",
+                "opwright.runtime.rules.normalization",
+            ),
+        ),
+    ),
     shape=_inference.InstanceNormShape,
     dtype=_inference.InstanceNormDtype,
     has_formula=True,

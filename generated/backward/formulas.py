@@ -27,6 +27,7 @@ from opwright.runtime.rules.decompositions import (
 from opwright.runtime.rules.fft import opposite_scaling as _rules_opposite_scaling
 from opwright.runtime.rules.fft import with_mirror_images as _rules_with_mirror_images
 from opwright.runtime.rules.gathering import grid as _rules_grid
+from opwright.runtime.rules.gathering import unwrapped as _rules_unwrapped
 from opwright.runtime.rules.indexing import position as _rules_position
 from opwright.runtime.rules.linalg import adjoint as _rules_adjoint
 from opwright.runtime.rules.linalg import identity_like as _rules_identity_like
@@ -42,6 +43,7 @@ from opwright.runtime.rules.pointwise_elementary import cosine_of as _rules_cosi
 from opwright.runtime.rules.pointwise_elementary import (
     one_minus_square as _rules_one_minus_square,
 )
+from opwright.runtime.rules.rearranging import common_shape as _rules_common_shape
 from opwright.runtime.rules.reductions import last as _rules_last
 from opwright.runtime.rules.reductions import shared_by_ties as _rules_shared_by_ties
 from opwright.runtime.rules.resampling import resized_back as _rules_resized_back
@@ -954,6 +956,20 @@ def unstack_grad_formula(out_grad: Value, axis: Value) -> Value:
     return _ops.stack(out_grad, axis)
 
 
+def masked_select_grad_formula(x: Value, mask: Value, out_grad: Value) -> Value:
+    sizes = _rules_common_shape([x, mask])
+    chosen = _ops.cast(
+        _ops.flatten(_ops.expand(mask, sizes), 0, -1), _rt.as_dtype("int64")
+    )
+    return _ops.reshape(
+        _ops.index_get(
+            _ops.concat([_rules_zeros((1,), out_grad), out_grad]),
+            [_ops.cumsum(chosen, 0) * chosen],
+        ),
+        sizes,
+    )
+
+
 def index_get_grad_formula(x: Value, indices: Value, out_grad: Value) -> Value:
     return _ops.index_set(_rules_zeros(x.shape, out_grad), indices, out_grad, True)
 
@@ -1039,7 +1055,8 @@ def embedding_grad_formula(
     padding_idx: Value,
     sparse: Value,
 ) -> Value:
-    total = _ops.index_set(_rules_zeros(weight.shape, out_grad), [x], out_grad, True)
+    ids = _rules_unwrapped(x, weight.shape[0])
+    total = _ops.index_set(_rules_zeros(weight.shape, out_grad), [ids], out_grad, True)
     return (
         total
         if padding_idx == -1

@@ -66,6 +66,19 @@ def added(xp: ArrayModule, x: Array, indices: Sequence[Array], value: Array) -> 
     return out.astype(x.dtype, copy=False)
 
 
+def put_back(xp: ArrayModule, shape: Shape, mask: Array, values: Array) -> Array:
+    """Zeros of that shape, plus `values` where `mask` holds. The two broadcast."""
+    if mask.shape != shape:
+        mask = xp.broadcast_to(mask, np.broadcast_shapes(shape, mask.shape))
+    out = xp.zeros(mask.shape, values.dtype)
+    out.reshape(-1)[mask.ravel().nonzero()[0]] = values
+    if mask.shape == shape:
+        return out
+    padded = (1,) * (mask.ndim - len(shape)) + shape
+    axes = tuple([at for at, size in enumerate(padded) if size == 1])
+    return out.sum(axes, keepdims=True).reshape(shape)
+
+
 def _is_quick(xp: ArrayModule, index: Array, width: int) -> bool:
     return xp is np and index.dtype.kind == "i" and index.size * width < _FEW
 
@@ -147,19 +160,6 @@ def combined_at(
     xp: ArrayModule, x: Array, index: Array, value: Array, reduce: str
 ) -> Array:
     combine = {"amax": xp.maximum, "amin": xp.minimum, "multiply": xp.multiply}[reduce]
-    places, out = from_zero(xp, index, len(x)), x.copy()
-    if xp is np:
-        combine.at(out, places, value)
-        return out
-    # CuPy's `at` has no product, and loses NaN. So sort, and combine each run by doubling.
-    order = xp.argsort(places)
-    places, value, reach = places[order], value[order], 1
-    while reach < len(places):
-        joined = combine(value[:-reach], value[reach:])
-        value[reach:] = xp.where(
-            places[:-reach] == places[reach:], joined, value[reach:]
-        )
-        reach *= 2
-    ends = xp.searchsorted(places, places, "right") - 1
-    out[places] = combine(x[places], value[ends])
+    out = x.copy()
+    combine.at(out, from_zero(xp, index, len(x)), value)
     return out

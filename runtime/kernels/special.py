@@ -3,10 +3,15 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from typing import Any
 
+import numpy as np
+
 from opwright.runtime.core.backends import Array, ArrayModule
-from opwright.runtime.kernels.validity import is_surely_finite
+from opwright.runtime.core.meta import TensorMeta
+from opwright.runtime.core.runners import MOST_ELEMENTS
+from opwright.runtime.kernels.validity import is_all, is_surely_finite
 
 _FAR = 1e9  # from here on, SciPy's zeta function sums no series
 _LOW_ORDER = 12  # up to which a zeta that underflows means a result below 1e-290
@@ -39,10 +44,13 @@ def digamma_derivative(xp: ArrayModule, xsp: Any, x: Array, n: int) -> Array:
     # From a negative t, zeta would step up to zero one term at a time. Those terms
     # are instead the difference of two sums over positive numbers.
     negative = t < 0
-    start = xp.where(negative, t - xp.floor(t), t)
-    first = zeta(order, xp.where(negative, xp.ceil(t) - t, _FAR))
-    beyond = zeta(order, xp.where(negative, 1 - t, _FAR))
-    total = zeta(order, start) + sign * (first - beyond)
+    if xp is np and is_all(~negative):
+        total = zeta(order, t)
+    else:
+        start = xp.where(negative, t - xp.floor(t), t)
+        first = zeta(order, xp.where(negative, xp.ceil(t) - t, _FAR))
+        beyond = zeta(order, xp.where(negative, 1 - t, _FAR))
+        total = zeta(order, start) + sign * (first - beyond)
     out = total * (sign * math.factorial(n))
     if n > _LOW_ORDER and (is_faint := (t > 0) & (total < 1e-300)).any():
         # Its terms, dealt into this many sums, are large enough not to underflow.
@@ -53,3 +61,22 @@ def digamma_derivative(xp: ArrayModule, xsp: Any, x: Array, n: int) -> Array:
             is_faint, sums * (sign * (math.factorial(n) / count ** (n + 1))), out
         )
     return out.astype(x.dtype)
+
+
+def upper_gamma(
+    xp: ArrayModule, xsp: Any, out: TensorMeta
+) -> Callable[[Array, Array], Array]:
+    """Below one, SciPy finds the lower function ten times as fast as the upper."""
+    upper: Callable[[Array, Array], Array] = xsp.special.gammaincc
+    if xp is not np or out.size <= MOST_ELEMENTS or out.dtype.itemsize > 4:
+        return upper
+
+    def by_lower(a: Array, x: Array) -> Array:
+        a, x = np.broadcast_arrays(a, x)
+        result, is_low = np.zeros(out.shape, out.dtype), x <= 1
+        result[is_low] = 1 - xsp.special.gammainc(a[is_low], x[is_low], dtype="float64")
+        rest = ~(result > 2.0**-20)  # a smaller difference lacks the digits
+        result[rest] = upper(a[rest], x[rest])
+        return result
+
+    return by_lower

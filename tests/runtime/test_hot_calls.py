@@ -232,6 +232,10 @@ SPEC = """
       formula:
         x_grad: reshape(reshape(out_grad, [-1]), x.shape)
         y_grad: reshape(reshape(x_grad, [-1]), x.shape)
+    - op: recounted
+      args: (Tensor x)
+      output: Tensor(out)
+      formula: rules.recounted(x)
     - op: picked
       args: (Tensor x, Tensor at)
       output: Tensor(out)
@@ -245,7 +249,15 @@ KERNELS = """
         return x * setting
 """
 RULES = """
+    import opwright as ow
+
     setting = 2.0
+
+    def recounted(x):
+        count = ow.full([1], 1.0)
+        first = x + count
+        count += 1
+        return first + count
 
     def tuned(x):
         return x * setting
@@ -312,17 +324,23 @@ def test_a_registered_kernel_with_state_is_not_taken_for_a_constant(
 @pytest.mark.parametrize(
     "name", ["tuned", "around_tuned", "reversed_gradient", "around_reversed"]
 )
-def test_a_rule_with_state_is_not_staged(library, monkeypatch, name):
+@pytest.mark.parametrize("size", [1, 2**17])
+def test_a_rule_with_state_is_not_staged_or_fused(library, monkeypatch, name, size):
     def result():
-        x = ow.tensor([0.5], requires_grad=True)
+        x = ow.tensor(np.full(size, 0.5), requires_grad=True)
         out, plain = map(getattr(library, name), (x, x.detach()))
-        return bits(out), bits(plain), bits(ow.gradients(out, x)[0])
+        return bits(out), bits(plain), bits(ow.gradients(out.sum(), x)[0])
 
     before = heated(result)
     monkeypatch.setattr(library.rules, "setting", 5.0)
     after = result()
     forget_plans()
     assert before != after == result()
+
+
+def test_a_formula_may_change_a_constant_after_using_it(library, monkeypatch):
+    monkeypatch.setattr(library.rules, "PURE", True, raising=False)
+    assert heated(lambda: library.recounted(ow.tensor([0.0]))).item() == 3
 
 
 def test_a_staged_declared_gradient_shares_no_memory(library):
