@@ -105,13 +105,13 @@ def _richest(cases: list[Case]) -> list[Case]:
 
 
 def _in_missed_settings(cases: list[Case]) -> Iterator[Case]:
-    """Each flag or choice that only refused calls had, in a call that ran without it."""
+    """Each flag or choice that no call has run with, in a call that ran without it."""
     running = _richest(cases)
     for at, attr in enumerate(running[0].op.attrs if running else ()):
         if not is_setting(attr):
             continue
         reached = [case.attrs[at] for case in running]
-        for value in dict.fromkeys(c.attrs[at] for c in cases if c.error):
+        for value in attr.choices or (False, True):
             others = (
                 case.but(attrs=(*case.attrs[:at], value, *case.attrs[at + 1 :]))
                 for case in running
