@@ -5500,6 +5500,36 @@ class MaxPool2dWithIndexShape(_rt.ShapeRule):
 MaxPool2dWithIndexDtype = BernoulliDtype
 
 
+class UnitRmsShape(_rt.ShapeRule):
+    """-> out[*x.shape], factor[*rules.reduced(x.shape, axis, True)],
+    mean_square[*rules.reduced(x.shape, axis, True)]
+    """
+
+    @staticmethod
+    def check(x: Value, axis: Value, epsilon: Value) -> None:
+        _rt.check(epsilon >= 0, "epsilon >= 0")
+
+    @staticmethod
+    def infer(x: Value, axis: Value, epsilon: Value) -> Values:
+        from opwright.runtime.rules.shape import reduced as _rules_reduced
+
+        return (
+            (*x.shape,),
+            (*_rules_reduced(x.shape, axis, True),),
+            (*_rules_reduced(x.shape, axis, True),),
+        )
+
+
+class UnitRmsDtype(_rt.DtypeRule):
+    """x"""
+
+    accepts = ("float32", "float64")
+
+    @staticmethod
+    def infer(x: Value, axis: Value, epsilon: Value) -> Values:
+        return x.dtype, x.dtype, x.dtype
+
+
 class BatchNormShape(_rt.ShapeRule):
     """As the formula gives them."""
 
@@ -6047,6 +6077,15 @@ class LogLossShape(_rt.ShapeRule):
     results = {"out": ("*sizes",)}
 
     @staticmethod
+    def check(input: Value, label: Value, epsilon: Value) -> None:
+        from opwright.runtime.rules.numbers import keeps_epsilon as _rules_keeps_epsilon
+
+        _rt.check(
+            _rules_keeps_epsilon(input.dtype, epsilon),
+            "rules.keeps_epsilon(input.dtype, epsilon)",
+        )
+
+    @staticmethod
     def infer(input: Value, label: Value, epsilon: Value) -> Values:
         _sizes = _rt.match(LogLossShape.pattern, input, label)
         sizes = _sizes["sizes"]
@@ -6489,6 +6528,7 @@ class AdagradShape(_rt.ShapeRule):
         epsilon: Value,
         multi_precision: Value,
     ) -> None:
+        from opwright.runtime.rules.numbers import keeps_epsilon as _rules_keeps_epsilon
         from opwright.runtime.rules.optimisers import fit_param as _rules_fit_param
 
         _rt.check(
@@ -6496,6 +6536,10 @@ class AdagradShape(_rt.ShapeRule):
                 param, grad=grad, moment=moment, master_param=master_param
             ),
             "rules.fit_param(param, grad=grad, moment=moment, master_param=master_param)",
+        )
+        _rt.check(
+            _rules_keeps_epsilon(param.dtype, epsilon),
+            "rules.keeps_epsilon(param.dtype, epsilon)",
         )
         _rt.check(learning_rate.size == 1, "learning_rate.size == 1")
         _rt.check(
@@ -6566,6 +6610,7 @@ class RmspropShape(_rt.ShapeRule):
         centered: Value,
         multi_precision: Value,
     ) -> None:
+        from opwright.runtime.rules.numbers import keeps_epsilon as _rules_keeps_epsilon
         from opwright.runtime.rules.optimisers import fit_param as _rules_fit_param
 
         _rt.check(
@@ -6578,6 +6623,10 @@ class RmspropShape(_rt.ShapeRule):
                 master_param=master_param,
             ),
             "rules.fit_param(param, mean_square=mean_square, grad=grad, moment=moment, mean_grad=mean_grad, master_param=master_param)",
+        )
+        _rt.check(
+            _rules_keeps_epsilon(param.dtype, epsilon),
+            "rules.keeps_epsilon(param.dtype, epsilon)",
         )
         _rt.check(learning_rate.size == 1, "learning_rate.size == 1")
         _rt.check(
@@ -6672,6 +6721,7 @@ class AdamShape(_rt.ShapeRule):
         use_global_beta_pow: Value,
         amsgrad: Value,
     ) -> None:
+        from opwright.runtime.rules.numbers import keeps_epsilon as _rules_keeps_epsilon
         from opwright.runtime.rules.optimisers import fit_param as _rules_fit_param
 
         _rt.check(
@@ -6684,6 +6734,10 @@ class AdamShape(_rt.ShapeRule):
                 master_param=master_param,
             ),
             "rules.fit_param(param, grad=grad, moment1=moment1, moment2=moment2, moment2_max=moment2_max, master_param=master_param)",
+        )
+        _rt.check(
+            _rules_keeps_epsilon(param.dtype, epsilon),
+            "rules.keeps_epsilon(param.dtype, epsilon)",
         )
         _rt.check(learning_rate.size == 1, "learning_rate.size == 1")
         _rt.check(beta1_pow.size == 1, "beta1_pow.size == 1")
@@ -6808,6 +6862,7 @@ class AdamwShape(_rt.ShapeRule):
         use_global_beta_pow: Value,
         amsgrad: Value,
     ) -> None:
+        from opwright.runtime.rules.numbers import keeps_epsilon as _rules_keeps_epsilon
         from opwright.runtime.rules.optimisers import fit_param as _rules_fit_param
 
         _rt.check(
@@ -6820,6 +6875,10 @@ class AdamwShape(_rt.ShapeRule):
                 master_param=master_param,
             ),
             "rules.fit_param(param, grad=grad, moment1=moment1, moment2=moment2, moment2_max=moment2_max, master_param=master_param)",
+        )
+        _rt.check(
+            _rules_keeps_epsilon(param.dtype, epsilon),
+            "rules.keeps_epsilon(param.dtype, epsilon)",
         )
         _rt.check(learning_rate.size == 1, "learning_rate.size == 1")
         _rt.check(beta1_pow.size == 1, "beta1_pow.size == 1")

@@ -408,6 +408,7 @@ __all__ = [
     "pool2d",
     "pool3d",
     "max_pool2d_with_index",
+    "unit_rms",
     "batch_norm",
     "layer_norm",
     "group_norm",
@@ -4765,9 +4766,6 @@ def p_norm(
     if not isinstance(x, Tensor):
         (x,) = _operands(_defs.p_norm, x)
     try:
-        if x._node:
-            if _recording():
-                raise LookupError
         _kernel, _meta, _attrs = _defs.p_norm.shortcuts[
             x._key,
             _exact(porder),
@@ -4783,6 +4781,14 @@ def p_norm(
         _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
+        if x._node:
+            if _recording() and _meta.inexact:
+                _out._node = _defs.p_norm.wiring(
+                    (x._node,),
+                    x,
+                    _out,
+                    (float(porder), _attrs[1], float(epsilon), _attrs[3], _attrs[4]),
+                )
         return _out
     return _call(_defs.p_norm, x, porder, axis, epsilon, keepdim, asvector)
 
@@ -4797,9 +4803,6 @@ def frobenius_norm(
     if not isinstance(x, Tensor):
         (x,) = _operands(_defs.frobenius_norm, x)
     try:
-        if x._node:
-            if _recording():
-                raise LookupError
         _kernel, _meta, _attrs = _defs.frobenius_norm.shortcuts[
             x._key,
             (*axis,) if axis.__class__ is _List else axis,
@@ -4813,6 +4816,9 @@ def frobenius_norm(
         _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
+        if x._node:
+            if _recording() and _meta.inexact:
+                _out._node = _defs.frobenius_norm.wiring((x._node,), x, _out, _attrs)
         return _out
     return _call(_defs.frobenius_norm, x, axis, keep_dim, reduce_all)
 
@@ -8619,6 +8625,19 @@ def max_pool2d_with_index(
         adaptive,
         ceil_mode,
     )
+
+
+def unit_rms(
+    x: Operand,
+    axis: IntArray | None = (),
+    epsilon: float = 1e-05,
+) -> tuple[Tensor, Tensor, Tensor]:
+    """x times `factor`, which is one over the root of `mean_square + epsilon`. Both are
+    taken over some axes, or over all, and keep them. It is what the normalisation
+    layers share. Where that sum is beyond the range in which it is computed,
+    `factor` is NaN.
+    """
+    return _call(_defs.unit_rms, x, axis, epsilon)
 
 
 def batch_norm(

@@ -572,6 +572,18 @@ MinGradShape = AddGradShape
 MinGradDtype = AddGradDtype
 
 
+PNormGradShape = AddGradShape
+
+
+PNormGradDtype = AddGradDtype
+
+
+FrobeniusNormGradShape = AddGradShape
+
+
+FrobeniusNormGradDtype = AddGradDtype
+
+
 ProductGradShape = AddGradShape
 
 
@@ -924,6 +936,12 @@ ResizeGradShape = AddGradShape
 
 
 ResizeGradDtype = AddGradDtype
+
+
+UnitRmsGradShape = AddGradShape
+
+
+UnitRmsGradDtype = AddGradDtype
 
 
 LayerNormGradShape = AddGradShape

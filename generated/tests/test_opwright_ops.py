@@ -979,8 +979,16 @@ def test_p_norm() -> None:
     assert_verified("p_norm")
 
 
+def test_p_norm_grad() -> None:
+    assert_verified("p_norm_grad")
+
+
 def test_frobenius_norm() -> None:
     assert_verified("frobenius_norm")
+
+
+def test_frobenius_norm_grad() -> None:
+    assert_verified("frobenius_norm_grad")
 
 
 def test_dist() -> None:
@@ -1793,6 +1801,14 @@ def test_pool3d() -> None:
 
 def test_max_pool2d_with_index() -> None:
     assert_verified("max_pool2d_with_index")
+
+
+def test_unit_rms() -> None:
+    assert_verified("unit_rms")
+
+
+def test_unit_rms_grad() -> None:
+    assert_verified("unit_rms_grad")
 
 
 def test_batch_norm() -> None:

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from opwright.runtime.bridges.onnx.indexing import full, sizes_of
+from opwright.runtime.bridges.onnx.operators import element_type
 from opwright.runtime.bridges.onnx.reductions import extreme, mean
 from opwright.runtime.bridges.onnx.terms import Term, decline
 from opwright.runtime.core.sizes import Dim, surely
@@ -176,15 +177,24 @@ def batch_norm(
 
 
 def layer_norm(x: Term, scale: Any, bias: Any, epsilon: float, axis: int) -> Any:
+    if x.dtype != "float32" or not epsilon:
+        decline("LayerNormalization computes in float32, and its squares may vanish")
     g, axes, shape = x.graph, list(range(axis, x.ndim)), sizes_of(x, axis)
     centre = mean(x, axes, True)
     weights = [_weight(scale, 1, x, shape), _weight(bias, 0, x, shape)]
     if any([w is not None and w.ndim != len(axes) for w in (scale, bias)]):
         weights = [g.Reshape(each, shape) for each in weights]
-    out = g.LayerNormalization(x, *weights, axis=axis, epsilon=epsilon)
+    out, _, factor = g.LayerNormalization(
+        x,
+        *weights,
+        axis=axis,
+        epsilon=epsilon,
+        stash_type=element_type(x.dtype),
+        outputs=3,
+    )
     centred = x - centre
     return (
-        out,
+        out * (factor / factor),  # NaN where the squares overflowed and left zeros
         g.Squeeze(centre, axes),
         g.ReduceMean(centred * centred, axes, keepdims=0),
     )
