@@ -70,7 +70,7 @@ multiply = Op(
     elementwise=True,
     fusion="exact",
     primitive="mul_p",
-    mappers=(("onnx", "Mul(x, y)"),),
+    mappers=(("onnx", "compose.multiply(x, y)"),),
 )
 
 divide = Op(
