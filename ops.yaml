@@ -1945,7 +1945,9 @@
   output: Tensor(out)
   fusion: exact
   dtypes: [int, float]
-  check: t_min <= t_max
+  check:
+    - t_min <= t_max
+    - rules.bounds(x.dtype, t_min, t_max)
   formula: clip(x, t_min, t_max)
   infer_meta:
     dtype: x

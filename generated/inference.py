@@ -1419,7 +1419,12 @@ class HardtanhShape(_rt.ShapeRule):
 
     @staticmethod
     def check(x: Value, t_min: Value, t_max: Value) -> None:
+        from opwright.runtime.rules.pointwise import bounds as _rules_bounds
+
         _rt.check(t_min <= t_max, "t_min <= t_max")
+        _rt.check(
+            _rules_bounds(x.dtype, t_min, t_max), "rules.bounds(x.dtype, t_min, t_max)"
+        )
 
     @staticmethod
     def infer(x: Value, t_min: Value, t_max: Value) -> Values:

@@ -220,7 +220,7 @@ def test_the_runtimes_optimiser_keeps_tiny_terms():
 def test_the_runtimes_optimiser_keeps_factors_near_one(near):
     def function(x):
         x = abs(x)
-        return [abs(y) for y in (x * near, near * x, x / near, ow.scale(x, near))]
+        return tuple(map(abs, (x * near, near * x, x / near, ow.scale(x, near))))
 
     identical(function, np.array([3.0, np.inf, 5e-324]))
 
