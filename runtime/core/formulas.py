@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
-from opwright.runtime.core.attributes import has_tensors
+from opwright.runtime.core.attributes import attr_leaves, has_tensors
 from opwright.runtime.core.backprop import conform
 from opwright.runtime.core.dtypes import FLOAT32, is_half
 from opwright.runtime.core.errors import KernelError, TraceError
 from opwright.runtime.core.inference import Resolved, apply_rules, resolve
 from opwright.runtime.core.library import std
 from opwright.runtime.core.op import Op, Values
-from opwright.runtime.core.sizes import names_in
+from opwright.runtime.core.sizes import assume, assumptions, names_in
 from opwright.runtime.core.storage import alias
 from opwright.runtime.core.tape import reset_recording, set_recording
 from opwright.runtime.core.tensor import TensorBase
@@ -75,7 +75,7 @@ def output_metas(op: Op, call: Resolved) -> Values:
     trace = _MetaTrace(takes_creation=True)
     try:
         metas = trace.follow(op, call)
-        if not (trace.has_created and _has_unknown_sizes(metas, call.inputs)):
+        if not trace.has_created or _size_names(metas) <= _size_names(call.inputs):
             return metas
     except TraceError:
         if not trace.has_created:
@@ -84,12 +84,12 @@ def output_metas(op: Op, call: Resolved) -> Values:
     return _MetaTrace(takes_creation=False).follow(op, call)
 
 
-def _has_unknown_sizes(metas: Values, inputs: Values) -> bool:
-    found, given = (
-        names_in(*[size for meta in flatten(each) for size in meta.shape])
-        for each in (metas, inputs)
-    )
-    return not found <= given
+def _size_names(metas: Values) -> set[str]:
+    return names_in(*[size for meta in flatten(metas) for size in meta.shape])
+
+
+def _given_names(call: Resolved) -> set[str]:
+    return _size_names(call.inputs) | names_in(*attr_leaves(call.attrs))
 
 
 class _MetaTrace(Trace):
@@ -101,9 +101,14 @@ class _MetaTrace(Trace):
         self.has_created = False
 
     def follow(self, op: Op, call: Resolved) -> Values:
-        with self.as_ambient():
+        with self.as_ambient(), assumptions() as assumed:
             inputs = map_tensors(self.tensor, call.inputs)
-            return metas_of(_fitted(op, _evaluate(op, inputs, call.attrs), inputs))
+            outputs = _fitted(op, _evaluate(op, inputs, call.attrs), inputs)
+        for condition in assumed:
+            # Only the formula's own run finds any other size, and checks it.
+            if names_in(condition.size) <= _given_names(call):
+                assume(condition)
+        return metas_of(outputs)
 
     def tensor(self, meta: Any) -> Tensor:
         return traced(Traced(self), meta)

@@ -8,6 +8,7 @@ from opwright.runtime.core.dtypes import INT64
 from opwright.runtime.core.errors import IndexingError
 from opwright.runtime.core.library import std
 from opwright.runtime.core.meta import Shape
+from opwright.runtime.core.shapes import same_shape
 from opwright.runtime.core.sizes import Dim, agree, require
 
 if TYPE_CHECKING:
@@ -65,7 +66,7 @@ def unmasked(shape: Shape, indices: list[Tensor]) -> list[Tensor]:
             found.append(index)
             continue
         covered = shape[len(found) : len(found) + index.ndim]
-        if not index.ndim or index.shape != covered:
+        if not index.ndim or not same_shape(index.shape, covered):
             raise IndexingError(
                 f"a mask of shape {list(index.shape)} does not match {list(shape)} "
                 f"from axis {len(found)}"
