@@ -70,7 +70,7 @@ class FusedOp:
 
     @cached_property
     def _differentiable(self) -> Differentiable | None:
-        from opwright.runtime.compiler.pullbacks import derived
+        from opwright.runtime.compiler.derived import derived
 
         return derived(self._key, self._usual, flatten(self._metas), self.large)
 

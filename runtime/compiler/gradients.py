@@ -6,7 +6,7 @@ kernels and of reductions. The backward pass computes the rest again, fused.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Final, NamedTuple
 
@@ -31,7 +31,7 @@ from opwright.runtime.transforms.derivatives import Taped
 if TYPE_CHECKING:
     from opwright.generated.tensor import Tensor
 
-_JIT: Final = Op(
+JIT: Final = Op(
     Namespace(STANDARD, "compiled", interface=INTERFACE),
     "jit",
     doc="A call of a compiled function.",
@@ -42,7 +42,7 @@ _JIT: Final = Op(
 )
 
 
-class _Saved(NamedTuple):
+class Saved(NamedTuple):
     inputs: list[Tensor]
     residuals: list[Tensor]
 
@@ -56,13 +56,8 @@ class _Backward(NamedTuple):
 class Differentiable:
     """For a program that draws nothing, so that it can be computed again."""
 
-    def __init__(
-        self,
-        program: Program,
-        target: Chosen,
-        keep: Callable[[Tensor], Tensor] = tape.keep,
-    ) -> None:
-        self.program, self.target, self.keep = program, target, keep
+    def __init__(self, program: Program, target: Chosen) -> None:
+        self.program, self.target = program, target
         lowered = decomposed(program)
         shared = owners(lowered)
         returned = {shared.get(value, value) for value in lowered.outputs}
@@ -114,26 +109,31 @@ class Differentiable:
     ) -> tuple[list[Tensor], Values]:
         """The results, and for each the node that takes its gradient."""
         results, count = self.forward(tensors), len(self.program.outputs)
-        saved = _Saved(list(map(self.keep, tensors)), results[count:])
+        node = self._node(parents, tensors, results[count:])
         del results[count:]
-        return results, self.nodes(self._pullback, parents, (saved,), results)
+        return results, self.outlets(node, results)
 
-    def nodes(
-        self,
-        pullback: tape.Pullback,
-        parents: tape.Parents,
-        saved: Values,
-        results: list[Tensor],
-    ) -> Values:
-        pairs = zip(results, self._following(tuple(map(bool, parents))), strict=True)
+    def _node(
+        self, parents: tape.Parents, inputs: Sequence[Tensor], residuals: list[Tensor]
+    ) -> tape.Node:
+        saved = Saved(list(map(tape.keep, inputs)), residuals)
+        return tape.Node(JIT, self._pullback, parents, (saved,))
+
+    def outlets(self, node: tape.Node, results: list[Tensor]) -> Values:
+        tracked = tuple(map(bool, node.parents))
+        pairs = zip(results, self._following(tracked), strict=True)
         followed = [out if is_so else None for out, is_so in pairs]
-        node = tape.Node(_JIT, pullback, parents, saved)
-        return tuple(tape.output_nodes(_JIT, node, (followed,))[0])
+        return tuple(tape.output_nodes(JIT, node, (followed,))[0])
 
     def _pullback(
         self, node: tape.Node, needs: tape.Parents, grads: Any, results: Values
     ) -> Values:
-        (inputs, residuals), (wanted, seeds) = node.saved[0], arrived(needs, grads)
+        return self.pull_back(node, node.saved[0], needs, grads)
+
+    def pull_back(
+        self, node: tape.Node, saved: Saved, needs: tape.Parents, grads: Any
+    ) -> Values:
+        (inputs, residuals), (wanted, seeds) = saved, arrived(needs, grads)
         if ambient.get() or any_followed([*inputs, *seeds.values()]):
             # This pass is itself differentiated or traced.
             check_unchanged(node, inputs)

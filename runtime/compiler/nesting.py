@@ -13,6 +13,7 @@ from typing import Any, Final, NamedTuple
 from opwright.generated.tensor import Tensor
 from opwright.runtime.compiler.flat import LAYOUTS_KEPT, Flat, flat_program
 from opwright.runtime.compiler.gradients import (
+    JIT,
     Differentiable,
     any_followed,
     arrived,
@@ -166,9 +167,8 @@ class Nested:
                 return self(values)
             if any_followed(values):  # the backward pass will then be followed too
                 results, saved = self(values), (list(map(tape.keep, values)),)
-                nodes = self._differentiable.nodes(
-                    self._pullback, parents, saved, results
-                )
+                call = tape.Node(JIT, self._pullback, parents, saved)
+                nodes = self._differentiable.outlets(call, results)
             else:
                 results, nodes = self._differentiable.saving(values, parents)
         pairs = zip(results, nodes, strict=True)

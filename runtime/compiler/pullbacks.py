@@ -1,67 +1,21 @@
-"""The compiled gradient of a fused eager op: declared, or derived from its formula."""
+"""The declared gradient of a fused eager op, compiled."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from functools import lru_cache, partial
+from collections.abc import Callable
 from typing import Any
 
 from opwright.generated.tensor import Tensor
-from opwright.runtime.compiler.captures import captured, is_whole
-from opwright.runtime.compiler.flat import LAYOUTS_KEPT, Flat
-from opwright.runtime.compiler.gradients import Differentiable
-from opwright.runtime.compiler.rows import FUNCTIONS_KEPT, compiled, modelled, resized
-from opwright.runtime.compiler.shortening import Rows
+from opwright.runtime.compiler.captures import captured
+from opwright.runtime.compiler.flat import LAYOUTS_KEPT
+from opwright.runtime.compiler.rows import compiled, modelled
 from opwright.runtime.core.formulas import metas_of
 from opwright.runtime.core.memo import remember
 from opwright.runtime.core.meta import TensorMeta
 from opwright.runtime.core.op import Op, Values
 from opwright.runtime.core.pullbacks import pulled
-from opwright.runtime.core.tape import Bundle, Node, Pullback, lease
+from opwright.runtime.core.tape import Bundle, Node, Pullback
 from opwright.runtime.core.tracing import flatten, map_tensors
-from opwright.runtime.graph.program import Program
-from opwright.runtime.transforms.derivatives import Taped
-
-
-def derived(
-    key: Any, function: Callable[..., Values], metas: list[TensorMeta], large: int
-) -> Differentiable | None:
-    """`function` as one node of the graph, if all of it fuses. `key` names it."""
-    metas, rows = modelled((key, "derived"), partial(_both_passes, function), metas)
-    model = _differentiable(captured(key, function, metas, large).program)
-    return _Shortened(model, rows) if model and rows else model
-
-
-def _both_passes(function: Callable[..., Values], *tensors: Tensor) -> list[Any]:
-    def run(varied: dict[int, Tensor]) -> list[Tensor]:
-        return flatten(function(*(dict(enumerate(tensors)) | varied).values()))
-
-    inexact = {at: each for at, each in enumerate(tensors) if each._meta.inexact}
-    taped = Taped("jit", run, inexact, False)
-    return [*taped.outputs, *taped.pull(taped.outputs, retain=False)]
-
-
-@lru_cache(FUNCTIONS_KEPT)
-def _differentiable(program: Program) -> Differentiable | None:
-    built = Flat(program, None).built([None] * len(program.inputs))
-    return Differentiable(program, None, lease) if is_whole(built) else None
-
-
-class _Shortened(Differentiable):
-    """What `model` has worked out, for the real rows."""
-
-    def __init__(self, model: Differentiable, rows: Rows) -> None:
-        vars(self).update(vars(model))
-        self.model, self.rows, self._backwards = model, rows, {}
-        self.program = resized(model.program, rows)
-        self.forward = compiled(model.forward.program, rows)
-
-    def _backward(self, wanted: Sequence[int], seeded: Sequence[int]) -> Any:
-        known, key = self.model._backwards, (wanted, seeded)
-        found = known.get(key) or remember(
-            known, key, self.model._backward(*key), LAYOUTS_KEPT
-        )
-        return found._replace(function=compiled(found.function.program, self.rows))
 
 
 class Declared:

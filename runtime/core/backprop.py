@@ -14,7 +14,7 @@ from opwright.runtime.core.errors import GradientError, OpError, ShapeError, bla
 from opwright.runtime.core.lending import last_change
 from opwright.runtime.core.library import std
 from opwright.runtime.core.meta import TensorMeta
-from opwright.runtime.core.op import Values
+from opwright.runtime.core.op import Op, Values
 from opwright.runtime.core.sizes import surely
 from opwright.runtime.core.tape import (
     Composite,
@@ -283,7 +283,11 @@ def _reattached(node: Node) -> Values:
 
 def released(node: Node, needs: Parents, grad: Any, results: Values) -> Values:
     assert node.op is not None
-    raise GradientError(
-        f"an earlier backward pass freed what {node.op.qualified_name} had saved; "
+    raise freed(node.op)
+
+
+def freed(op: Op) -> GradientError:
+    return GradientError(
+        f"an earlier backward pass freed what {op.qualified_name} had saved; "
         "pass retain_graph=True to that one"
     )

@@ -304,3 +304,48 @@ def test_llvm_loads_only_when_it_pays():
         assert "llvmlite" in sys.modules
     """
     subprocess.run([sys.executable, "-c", script], check=True, timeout=100)
+
+
+PASSES = [
+    (outputs, inputs, retain)
+    for outputs in ([0], [1], [2], [0, 1, 2])
+    for inputs in ([0], [1], [0, 1])
+    for retain in (False, False, True)
+]
+
+
+def test_the_backward_passes_allowed_do_not_depend_on_the_size(large, tmp_path):
+    spec = """
+    - op: three
+      args: (Tensor x, Tensor y)
+      output: Tensor(a), Tensor(b), Tensor(c)
+      formula:
+        a: exp(x) + y
+        b: tanh(y) * 2 - x
+        c: softmax(x * y) + sin(y).sum(0)
+    """
+    three, x, y = build(tmp_path, spec).three, *rng.normal(size=(2, 9, 20))
+
+    def outcomes(passes):
+        leaves = [ow.tensor(each, requires_grad=True) for each in (x, y)]
+        results = three(*leaves)
+        for outputs, inputs, retain in passes:
+            ends, starts = [results[n] for n in outputs], [leaves[n] for n in inputs]
+            try:
+                grads = ow.gradients(ends, starts, [y] * len(ends), retain_graph=retain)
+            except ow.GradientError as error:
+                assert "an earlier backward pass freed" in str(error)
+                return
+            yield np.stack([each.numpy() for each in grads])
+
+    orders = [[PASSES[n] for n in row] for row in rng.integers(0, 36, (60, 4))]
+    found = []
+    for size in 10**9, 100:
+        large(size)
+        before = kernels_asked_for()
+        found.append([list(outcomes(passes)) for passes in orders])
+        assert (kernels_asked_for() > before) == (size == 100)
+    small, fused = ([len(each) for each in runs] for runs in found)
+    assert small == fused and {1, 2, 3, 4} == set(small)
+    for a, b in zip(*map(flatten, found), strict=True):
+        np.testing.assert_allclose(a, b, 1e-9, 1e-11)
