@@ -7,8 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from opwright.runtime.core.creation import asarray
 from opwright.runtime.core.keys import signed_repr
-from opwright.runtime.core.trees import Branch, Structure, flatten_tree
+from opwright.runtime.core.trees import Branch, Structure, flatten_tree, unflatten_tree
 
 
 def exactly(value: Any) -> Any:
@@ -41,3 +42,13 @@ def flatten_in_order(tree: Any, leaves: list[Any], names: list[Any]) -> Structur
     return Branch(
         kind, keys, tuple([flatten_in_order(x, leaves, names) for x in items])
     )
+
+
+def with_tensors(tree: Any) -> Any:
+    """With a tensor for each array, as a capture would see it."""
+    leaves: list[Any] = []
+    structure = flatten_in_order(tree, leaves, [])
+    tensors = {id(x): asarray(x) for x in leaves if isinstance(x, np.ndarray)}
+    if not tensors:
+        return tree
+    return unflatten_tree(structure, [tensors.get(id(x), x) for x in leaves])

@@ -21,6 +21,7 @@ from opwright.runtime.compiler.state.watch import Watch, costs_of
 from opwright.runtime.compiler.targets import Chosen
 from opwright.runtime.core.backends import store
 from opwright.runtime.core.capturing import Graph
+from opwright.runtime.core.errors import ShapeError
 from opwright.runtime.core.sizes import Size
 from opwright.runtime.core.storage import mark_written, watches
 from opwright.runtime.core.tape import recording
@@ -57,6 +58,8 @@ class Entry:
         self.flat = Flat(
             with_known_sizes(flat_program(program, self.inputs, self.computed)), target
         )
+        # Of a size that depends on data, say that it is not 0 or 1. The ops need not.
+        self.assumes = bool(self.flat.program.conditions)
         self.is_plain = self.computed == program.results and not program.updates
         for value in closure:
             del program.closure[value]
@@ -101,6 +104,7 @@ class Entry:
             return None
         if (
             self.obstacle
+            or self.assumes
             or self.resumes_recording
             or not describe(self.closed, [], arrays := arrays.copy())
         ):
@@ -130,9 +134,16 @@ class Entry:
             return NotImplemented
         if is_tracked and (program.updates or self.differentiable is None):
             return NotImplemented
-        if program.updates and self._can_donate(arguments):
-            return self._in_place(tensors)
-        results = (self.differentiable if is_tracked else self.flat)(tensors)
+        if self.assumes and self._draws:  # a second attempt would draw anew
+            return NotImplemented
+        try:
+            if program.updates and self._can_donate(arguments):
+                return self._in_place(tensors)
+            results = (self.differentiable if is_tracked else self.flat)(tensors)
+        except ShapeError:
+            if self.assumes:
+                return NotImplemented
+            raise
         if not self.is_plain:
             known = self._with_views(tensors, results)
             results = [known[value] for value in program.results]
@@ -160,10 +171,11 @@ class Entry:
 
     @cached_property
     def _is_repeatable(self) -> bool:
-        program = self.flat.program
-        return not (
-            running.new_sizes(program) or any(n.op.random for n in program.nodes)
-        )
+        return not (running.new_sizes(self.flat.program) or self._draws)
+
+    @cached_property
+    def _draws(self) -> bool:
+        return any([node.op.random for node in self.flat.program.nodes])
 
     def _is_recorded(self, tensors: Sequence[Tensor]) -> bool:
         """Whether autodiff must see this call. An optimiser's step, say, it need not."""

@@ -12,6 +12,7 @@ from opwright.runtime.compiler.layout import dense_strides
 from opwright.runtime.compiler.targets import Chosen, Runnable, find_target
 from opwright.runtime.core.backends import Array
 from opwright.runtime.core.capturing import captured_by
+from opwright.runtime.core.errors import ShapeError
 from opwright.runtime.core.memo import remember
 from opwright.runtime.core.storage import wrap_result
 from opwright.runtime.core.tracing import flatten, map_tensors
@@ -68,7 +69,10 @@ def with_known_sizes(program: Program) -> Program:
             attrs = running.attrs_at(node, program.constants, {})
             return running.compute(node, inputs, attrs)
 
-    return program.rewrite(rule) if known else program
+    try:
+        return program.rewrite(rule) if known else program
+    except ShapeError:  # a condition fails, which is for the call to find
+        return program
 
 
 def following(

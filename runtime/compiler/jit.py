@@ -13,7 +13,7 @@ from weakref import WeakSet
 import numpy as np
 
 from opwright.generated.tensor import Tensor
-from opwright.runtime.compiler.arguments import exactly, flatten_in_order
+from opwright.runtime.compiler.arguments import exactly, flatten_in_order, with_tensors
 from opwright.runtime.compiler.entry import MOST_ATTEMPTS, Entry
 from opwright.runtime.compiler.shortcuts import describe
 from opwright.runtime.compiler.state.watch import Watch
@@ -90,7 +90,10 @@ class Jitted:
             if (result := self._latest(args)) is not NotImplemented:
                 return result
         result = self._compiled(args, kwargs)
-        return self._function(*args, **kwargs) if result is NotImplemented else result
+        if result is not NotImplemented:
+            return result
+        args, kwargs = with_tensors((args, kwargs))
+        return self._function(*args, **kwargs)
 
     def _compiled(self, args: Any, kwargs: Any) -> Any:
         """The result, or `NotImplemented` if the ops must be seen one by one."""
