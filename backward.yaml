@@ -73,7 +73,7 @@
 - backward_op: abs_grad
   forward: abs
   args: (Tensor x, Tensor out_grad)
-  formula: out_grad * (x / where(x == 0, 1, abs(x)) if x.dtype.kind == "c" else sign(x))
+  formula: out_grad * rules.direction(x)
 
 - backward_op: sign_grad
   forward: sign
@@ -232,7 +232,8 @@
   forward: atan
   args: (Tensor x, Tensor out_grad)
   accumulate: true
-  formula: out_grad / rules.conjugate(1 + x * x)
+  formula: >-
+    rules.over_one_minus_square(out_grad, rules.turned(x, 1)) if x.dtype.kind == "c" else out_grad / (1 + x * x)
 
 - backward_op: asinh_grad
   forward: asinh
@@ -241,7 +242,9 @@
   formula:
     # In these units the square cannot overflow.
     unit: stop_gradient(maximum(abs(x), 1))
-    x_grad: out_grad / unit / rules.conjugate(sqrt(square(1 / unit) + square(x / unit)))
+    x_grad: >-
+      out_grad / conj(rules.cosine_of(rules.turned(x, 1))) if x.dtype.kind == "c"
+      else out_grad / unit / sqrt(square(1 / unit) + square(x / unit))
 
 - backward_op: acosh_grad
   forward: acosh
@@ -253,7 +256,8 @@
   forward: atanh
   args: (Tensor x, Tensor out_grad)
   accumulate: true
-  formula: out_grad / rules.conjugate(rules.one_minus_square(x))
+  formula: >-
+    rules.over_one_minus_square(out_grad, x) if x.dtype.kind == "c" else out_grad / rules.one_minus_square(x)
 
 - backward_op: log2_grad
   forward: log2
@@ -610,6 +614,18 @@
   forward: min
   args: (Tensor x, Tensor out, Tensor out_grad, IntArray axis = {}, bool keepdim = false, bool reduce_all = false)
   formula: rules.shared_by_ties(x, out, out_grad, range(x.ndim) if reduce_all else axis)
+
+- backward_op: p_norm_grad
+  forward: p_norm
+  args: (Tensor x, Tensor out, Tensor out_grad, float porder, int axis, float epsilon, bool keepdim, bool asvector)
+  accumulate: true
+  formula: rules.norm_gradient(x, out_grad, porder, rules.axes_or_all(x.shape, [axis], asvector))
+
+- backward_op: frobenius_norm_grad
+  forward: frobenius_norm
+  args: (Tensor x, Tensor out, Tensor out_grad, IntArray axis, bool keep_dim, bool reduce_all)
+  accumulate: true
+  formula: rules.norm_gradient(x, out_grad, 2, rules.axes_or_all(x.shape, axis, reduce_all))
 
 - backward_op: product_grad
   forward: product
@@ -1050,6 +1066,18 @@
   formula: rules.resized_back(out_grad, x.shape, sizes, scale, mode == "linear", alignment)
 
 # It takes the statistics from x again, so that only x is saved and higher orders see them.
+- backward_op: unit_rms_grad
+  forward: unit_rms
+  args: (Tensor out, Tensor factor, Tensor out_grad, Tensor factor_grad, Tensor mean_square_grad, IntArray axis = {})
+  optional: factor_grad, mean_square_grad
+  formula:
+    count: rules.count(out.shape, axis)
+    # In terms of `out`, no product is larger or smaller than the gradient needs.
+    along: sum(out_grad * out, axis, keepdim=True)
+    lost: along if factor_grad is None else along + factor_grad * factor
+    direct: (out_grad - out * (lost / count)) * factor
+    x_grad: direct if mean_square_grad is None else direct + out * (mean_square_grad / factor * 2 / count)
+
 - backward_op: layer_norm_grad
   forward: layer_norm
   args: (Tensor x, Tensor scale, Tensor bias, Tensor out_grad, Tensor mean_grad, Tensor variance_grad, float epsilon = 1e-5, int begin_norm_axis = 1)
@@ -1059,13 +1087,12 @@
     rows: list(range(begin_norm_axis))
     count: rules.count(x.shape, axes)
     grad: out_grad.to(dtype=widened(x.dtype))
-    centred, centre, spread: rules.moments(x.to(dtype=grad.dtype), axes)
-    factor: rsqrt(spread + epsilon)
-    normal: centred * factor
+    wide: x.to(dtype=grad.dtype)
+    normal, centre, factor, _: rules.standardized(wide, axes, epsilon)
     scaled: rules.rescaled(grad, scale, None, x.shape[begin_norm_axis:])
     direct: (scaled - mean(scaled, axes, True) - normal * mean(scaled * normal, axes, True)) * factor
     shifted: direct if mean_grad is None else direct + reshape(mean_grad, centre.shape) / count
-    x_grad: shifted if variance_grad is None else shifted + centred * (reshape(variance_grad, centre.shape) * 2 / count)
+    x_grad: shifted if variance_grad is None else shifted + (wide - centre) * (reshape(variance_grad, centre.shape) * 2 / count)
     scale_grad: None if scale is None else reshape(sum(grad * normal, rows) if rows else grad * normal, scale.shape)
     bias_grad: None if bias is None else reshape(sum(grad, rows) if rows else grad, bias.shape)
 

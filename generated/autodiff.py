@@ -2248,6 +2248,85 @@ def _recurrence_pullback(
     )
 
 
+def p_norm_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -> Node:
+    """Saves `x` for `p_norm_grad`."""
+    _meta = out._meta
+    _out_meta = out._meta
+    x = _rt.keep(x)
+    return Node(
+        _defs.p_norm,
+        _p_norm_pullback.run,
+        _parents,
+        (x,),
+        (),
+        (*_attrs, _out_meta),
+        _meta,
+    )
+
+
+@_rt.Stageable
+def _p_norm_pullback(
+    _node: Node,
+    _needs: Parents,
+    _grad: Value,
+    _results: Values,
+) -> Value:
+    (x,) = _node.saved
+    porder, axis, epsilon, keepdim, asvector, _out_meta = _node.attrs
+    _input_grad = _backward_ops.p_norm_grad(
+        x,
+        _rt.hollow(_out_meta),
+        _grad,
+        porder,
+        axis,
+        epsilon,
+        keepdim,
+        asvector,
+    )
+    return (_input_grad,)
+
+
+def frobenius_norm_wiring(
+    _parents: Parents,
+    x: Value,
+    out: Value,
+    _attrs: Values,
+) -> Node:
+    """Saves `x` for `frobenius_norm_grad`."""
+    _meta = out._meta
+    _out_meta = out._meta
+    x = _rt.keep(x)
+    return Node(
+        _defs.frobenius_norm,
+        _frobenius_norm_pullback.run,
+        _parents,
+        (x,),
+        (),
+        (*_attrs, _out_meta),
+        _meta,
+    )
+
+
+@_rt.Stageable
+def _frobenius_norm_pullback(
+    _node: Node,
+    _needs: Parents,
+    _grad: Value,
+    _results: Values,
+) -> Value:
+    (x,) = _node.saved
+    axis, keep_dim, reduce_all, _out_meta = _node.attrs
+    _input_grad = _backward_ops.frobenius_norm_grad(
+        x,
+        _rt.hollow(_out_meta),
+        _grad,
+        axis,
+        keep_dim,
+        reduce_all,
+    )
+    return (_input_grad,)
+
+
 def assign_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -> Node:
     """Saves no data for `assign_grad`."""
     _meta = out._meta
@@ -3883,6 +3962,50 @@ def _convolution_filter_pullback(
         groups,
         _needs,
     )
+
+
+def unit_rms_wiring(
+    _parents: Parents,
+    x: Value,
+    out: Value,
+    factor: Value,
+    mean_square: Value,
+    _attrs: Values,
+) -> Node:
+    """Saves `out`, `factor` for `unit_rms_grad`."""
+    _mean_square_meta = mean_square._meta
+    _factor_meta = factor._meta
+    _out_meta = out._meta
+    out = _rt.keep_result(out)
+    factor = _rt.keep_result(factor)
+    return Node(
+        _defs.unit_rms,
+        _unit_rms_pullback.run,
+        _parents,
+        (),
+        (out, factor, None),
+        (*_attrs, _out_meta, _factor_meta, _mean_square_meta),
+    )
+
+
+@_rt.Stageable
+def _unit_rms_pullback(
+    _node: Node,
+    _needs: Parents,
+    _grad: Value,
+    _results: Values,
+) -> Value:
+    out, factor, _ = _results
+    axis, epsilon, _out_meta, _factor_meta, _mean_square_meta = _node.attrs
+    _input_grad = _backward_formulas.unit_rms_grad_formula(
+        out,
+        factor,
+        _grad.of(0, _out_meta),
+        _grad.of(1, _factor_meta, True),
+        _grad.of(2, _mean_square_meta, True),
+        axis,
+    )
+    return (_input_grad,)
 
 
 def layer_norm_wiring(

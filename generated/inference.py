@@ -1419,7 +1419,12 @@ class HardtanhShape(_rt.ShapeRule):
 
     @staticmethod
     def check(x: Value, t_min: Value, t_max: Value) -> None:
+        from opwright.runtime.rules.pointwise import bounds as _rules_bounds
+
         _rt.check(t_min <= t_max, "t_min <= t_max")
+        _rt.check(
+            _rules_bounds(x.dtype, t_min, t_max), "rules.bounds(x.dtype, t_min, t_max)"
+        )
 
     @staticmethod
     def infer(x: Value, t_min: Value, t_max: Value) -> Values:
@@ -5500,6 +5505,36 @@ class MaxPool2dWithIndexShape(_rt.ShapeRule):
 MaxPool2dWithIndexDtype = BernoulliDtype
 
 
+class UnitRmsShape(_rt.ShapeRule):
+    """-> out[*x.shape], factor[*rules.reduced(x.shape, axis, True)],
+    mean_square[*rules.reduced(x.shape, axis, True)]
+    """
+
+    @staticmethod
+    def check(x: Value, axis: Value, epsilon: Value) -> None:
+        _rt.check(epsilon >= 0, "epsilon >= 0")
+
+    @staticmethod
+    def infer(x: Value, axis: Value, epsilon: Value) -> Values:
+        from opwright.runtime.rules.shape import reduced as _rules_reduced
+
+        return (
+            (*x.shape,),
+            (*_rules_reduced(x.shape, axis, True),),
+            (*_rules_reduced(x.shape, axis, True),),
+        )
+
+
+class UnitRmsDtype(_rt.DtypeRule):
+    """x"""
+
+    accepts = ("float32", "float64")
+
+    @staticmethod
+    def infer(x: Value, axis: Value, epsilon: Value) -> Values:
+        return x.dtype, x.dtype, x.dtype
+
+
 class BatchNormShape(_rt.ShapeRule):
     """As the formula gives them."""
 
@@ -6047,6 +6082,15 @@ class LogLossShape(_rt.ShapeRule):
     results = {"out": ("*sizes",)}
 
     @staticmethod
+    def check(input: Value, label: Value, epsilon: Value) -> None:
+        from opwright.runtime.rules.numbers import keeps_epsilon as _rules_keeps_epsilon
+
+        _rt.check(
+            _rules_keeps_epsilon(input.dtype, epsilon),
+            "rules.keeps_epsilon(input.dtype, epsilon)",
+        )
+
+    @staticmethod
     def infer(input: Value, label: Value, epsilon: Value) -> Values:
         _sizes = _rt.match(LogLossShape.pattern, input, label)
         sizes = _sizes["sizes"]
@@ -6489,6 +6533,7 @@ class AdagradShape(_rt.ShapeRule):
         epsilon: Value,
         multi_precision: Value,
     ) -> None:
+        from opwright.runtime.rules.numbers import keeps_epsilon as _rules_keeps_epsilon
         from opwright.runtime.rules.optimisers import fit_param as _rules_fit_param
 
         _rt.check(
@@ -6496,6 +6541,10 @@ class AdagradShape(_rt.ShapeRule):
                 param, grad=grad, moment=moment, master_param=master_param
             ),
             "rules.fit_param(param, grad=grad, moment=moment, master_param=master_param)",
+        )
+        _rt.check(
+            _rules_keeps_epsilon(param.dtype, epsilon),
+            "rules.keeps_epsilon(param.dtype, epsilon)",
         )
         _rt.check(learning_rate.size == 1, "learning_rate.size == 1")
         _rt.check(
@@ -6566,6 +6615,7 @@ class RmspropShape(_rt.ShapeRule):
         centered: Value,
         multi_precision: Value,
     ) -> None:
+        from opwright.runtime.rules.numbers import keeps_epsilon as _rules_keeps_epsilon
         from opwright.runtime.rules.optimisers import fit_param as _rules_fit_param
 
         _rt.check(
@@ -6578,6 +6628,10 @@ class RmspropShape(_rt.ShapeRule):
                 master_param=master_param,
             ),
             "rules.fit_param(param, mean_square=mean_square, grad=grad, moment=moment, mean_grad=mean_grad, master_param=master_param)",
+        )
+        _rt.check(
+            _rules_keeps_epsilon(param.dtype, epsilon),
+            "rules.keeps_epsilon(param.dtype, epsilon)",
         )
         _rt.check(learning_rate.size == 1, "learning_rate.size == 1")
         _rt.check(
@@ -6672,6 +6726,7 @@ class AdamShape(_rt.ShapeRule):
         use_global_beta_pow: Value,
         amsgrad: Value,
     ) -> None:
+        from opwright.runtime.rules.numbers import keeps_epsilon as _rules_keeps_epsilon
         from opwright.runtime.rules.optimisers import fit_param as _rules_fit_param
 
         _rt.check(
@@ -6684,6 +6739,10 @@ class AdamShape(_rt.ShapeRule):
                 master_param=master_param,
             ),
             "rules.fit_param(param, grad=grad, moment1=moment1, moment2=moment2, moment2_max=moment2_max, master_param=master_param)",
+        )
+        _rt.check(
+            _rules_keeps_epsilon(param.dtype, epsilon),
+            "rules.keeps_epsilon(param.dtype, epsilon)",
         )
         _rt.check(learning_rate.size == 1, "learning_rate.size == 1")
         _rt.check(beta1_pow.size == 1, "beta1_pow.size == 1")
@@ -6808,6 +6867,7 @@ class AdamwShape(_rt.ShapeRule):
         use_global_beta_pow: Value,
         amsgrad: Value,
     ) -> None:
+        from opwright.runtime.rules.numbers import keeps_epsilon as _rules_keeps_epsilon
         from opwright.runtime.rules.optimisers import fit_param as _rules_fit_param
 
         _rt.check(
@@ -6820,6 +6880,10 @@ class AdamwShape(_rt.ShapeRule):
                 master_param=master_param,
             ),
             "rules.fit_param(param, grad=grad, moment1=moment1, moment2=moment2, moment2_max=moment2_max, master_param=master_param)",
+        )
+        _rt.check(
+            _rules_keeps_epsilon(param.dtype, epsilon),
+            "rules.keeps_epsilon(param.dtype, epsilon)",
         )
         _rt.check(learning_rate.size == 1, "learning_rate.size == 1")
         _rt.check(beta1_pow.size == 1, "beta1_pow.size == 1")

@@ -309,21 +309,27 @@ def pow_kernel(xp: Value, x: Value, y: Value, out: Value) -> Staged:
 
 
 def fmax_kernel(xp: Value, x: Value, y: Value, out: Value) -> Staged:
-    _where = xp.where
+    from opwright.runtime.kernels.pointwise import (
+        first_if_tied as _kernels_first_if_tied,
+    )
+
     _fmax = xp.fmax
 
     def _run(x: Value, y: Value) -> Value:
-        return _where(x == y, x, _fmax(x, y))
+        return _kernels_first_if_tied(xp, _fmax(x, y), x, y)
 
     return _run
 
 
 def fmin_kernel(xp: Value, x: Value, y: Value, out: Value) -> Staged:
-    _where = xp.where
+    from opwright.runtime.kernels.pointwise import (
+        first_if_tied as _kernels_first_if_tied,
+    )
+
     _fmin = xp.fmin
 
     def _run(x: Value, y: Value) -> Value:
-        return _where(x == y, x, _fmin(x, y))
+        return _kernels_first_if_tied(xp, _fmin(x, y), x, y)
 
     return _run
 
@@ -660,22 +666,10 @@ def log_softmax_kernel(xp: Value, x: Value, axis: Value, out: Value) -> Staged:
 
 
 def sigmoid_kernel(xp: Value, x: Value, out: Value) -> Staged:
-    from opwright.runtime.rules.activation import (
-        complex_sigmoid as _rules_complex_sigmoid,
-    )
+    from opwright.runtime.kernels.activation import logistic as _kernels_logistic
 
-    one = xp.ones((), x.dtype)
-    _reciprocal = xp.reciprocal
-    _exp = xp.exp
-
-    def _run(x: Value) -> Value:
-        return (
-            _rules_complex_sigmoid(x, xp)
-            if x.dtype.kind == "c"
-            else _reciprocal(_exp(-x) + one)
-        )
-
-    return _run
+    run = _kernels_logistic(xp, x)
+    return run
 
 
 def gelu_kernel(xp: Value, x: Value, approximate: Value, out: Value) -> Staged:
@@ -698,19 +692,12 @@ def gelu_kernel(xp: Value, x: Value, approximate: Value, out: Value) -> Staged:
 
 
 def silu_kernel(xp: Value, x: Value, out: Value) -> Staged:
-    from opwright.runtime.rules.activation import (
-        complex_sigmoid as _rules_complex_sigmoid,
-    )
+    from opwright.runtime.kernels.activation import logistic as _kernels_logistic
 
-    one = xp.ones((), x.dtype)
-    _exp = xp.exp
+    gate = _kernels_logistic(xp, x)
 
     def _run(x: Value) -> Value:
-        return (
-            x * _rules_complex_sigmoid(x, xp)
-            if x.dtype.kind == "c"
-            else x / (_exp(-x) + one)
-        )
+        return x * gate(x)
 
     return _run
 
@@ -2821,6 +2808,27 @@ def pool3d_kernel(
     return _run
 
 
+def unit_rms_kernel(
+    xp: Value,
+    x: Value,
+    axis: Value,
+    epsilon: Value,
+    out: Value,
+    factor: Value,
+    mean_square: Value,
+) -> Staged:
+    from opwright.runtime.kernels.normalization import (
+        rms_divider as _kernels_rms_divider,
+    )
+
+    run = _kernels_rms_divider(xp, x.dtype, x.shape, axis, epsilon)
+
+    def _run(x: Value, epsilon: Value) -> Value:
+        return run(x)
+
+    return _run
+
+
 def layer_norm_kernel(
     xp: Value,
     x: Value,
@@ -2843,8 +2851,13 @@ def layer_norm_kernel(
         tuple(range(begin_norm_axis, x.ndim)),
         x.shape[begin_norm_axis:],
         mean,
+        epsilon,
     )
-    return run
+
+    def _run(x: Value, scale: Value, bias: Value, epsilon: Value) -> Value:
+        return run(x, scale, bias)
+
+    return _run
 
 
 def group_norm_kernel(
@@ -2869,9 +2882,13 @@ def group_norm_kernel(
     axis = _rules_channel_axis(x.ndim, data_format)
     split, axes = _rules_in_groups(x.shape, axis, groups)
     run = _kernels_standardizer(
-        xp, x, split, axes, _rules_along_axis(x.shape, axis), mean
+        xp, x, split, axes, _rules_along_axis(x.shape, axis), mean, epsilon
     )
-    return run
+
+    def _run(x: Value, scale: Value, bias: Value, epsilon: Value) -> Value:
+        return run(x, scale, bias)
+
+    return _run
 
 
 def instance_norm_kernel(
@@ -2896,9 +2913,14 @@ def instance_norm_kernel(
         tuple(range(2, x.ndim)),
         _rules_along_axis(x.shape, 1),
         saved_mean,
+        epsilon,
         True,
     )
-    return run
+
+    def _run(x: Value, scale: Value, bias: Value, epsilon: Value) -> Value:
+        return run(x, scale, bias)
+
+    return _run
 
 
 def rms_normalize_kernel(
@@ -2909,13 +2931,14 @@ def rms_normalize_kernel(
     out: Value,
 ) -> Staged:
     from opwright.runtime.kernels.normalization import (
-        root_mean_scaled as _kernels_root_mean_scaled,
+        rms_divider as _kernels_rms_divider,
     )
+    from opwright.runtime.kernels.normalization import weighted as _kernels_weighted
 
-    count = xp.asarray(x.shape[-1], x.dtype)
+    run = _kernels_rms_divider(xp, x.dtype, x.shape, (x.ndim - 1,), epsilon)
 
     def _run(x: Value, weight: Value, epsilon: Value) -> Value:
-        return _kernels_root_mean_scaled(xp, x, weight, epsilon, count)
+        return _kernels_weighted(run(x)[0], weight)
 
     return _run
 
