@@ -198,6 +198,8 @@ STEADY = {
     "s.t += 1; return s.optimiser.t(x)": "",
     "s.d['y'] = x * 2; return s.d['y'] + 1": "",
     "for k in s.named: s.named[k].append(1)\nreturn x * 2": "",
+    "return x * globals()['s'].t": "s.size += 1; other = s.size",
+    "for _, a in enumerate(s.a): s.t += 1; x = x * a\nreturn x": "",
     "s.metrics['loss'].append(1); return x * 2": "",
     "s.last = x * 2; return s.last + 1": "s.last = None",
     "s.size = len(x); return x / s.size": "s.size += 1",

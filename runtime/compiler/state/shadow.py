@@ -146,7 +146,7 @@ class Shadow:
         is_item = step.op == "STORE_SUBSCR"
         value, holder, key = self._pop(3) if is_item else (*self._pop(2), step.value)
         self._use(value, key)
-        if is_item and type(holder) not in INDEXED:
+        if is_item and type(holder) not in (*MAPPINGS, list):
             self._use(holder)
         elif type(key) in (int, str) and not step.is_update:
             self._reads.assigned.add((id(holder), key))

@@ -16,6 +16,7 @@ from opwright.runtime.compiler.state.shadow import Shadow
 MOST_STEPS: Final = 500_000  # past this, following slows the capture too much
 NEWEST_PYTHON: Final = (3, 15)  # whose instructions the shadow is known to follow
 _ELSEWHERE: Final = ("threading", "concurrent", "queue", "multiprocessing", "asyncio")
+_HERE: Final = ("RLock", "current_thread")
 
 
 class Tracer:
@@ -60,9 +61,10 @@ class Tracer:
                 caller.handed |= self.reads.hand_over(_arguments(frame))
             elif not is_library(module):
                 caller.passed.update(map(identity, _arguments(frame)))
-            elif str(module).startswith(_ELSEWHERE):
-                if frame.f_code.co_name not in ("RLock", "current_thread"):
-                    self.give_up()  # another thread may do some of the work
+            elif (
+                str(module).startswith(_ELSEWHERE) and frame.f_code.co_name not in _HERE
+            ):
+                self.give_up()  # another thread may do some of the work
         if module == "importlib._bootstrap" and not self._is_importing:
             self._is_importing = True
             return self._importing

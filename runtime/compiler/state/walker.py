@@ -54,16 +54,14 @@ class Walk:
         self.is_complete = True
         self.advances = False  # the code may advance an iterator
         self.tensors: list[Any] = []
-        self.libraries: set[int] = (
-            set()
-        )  # their globals, which fill up as they are used
+        self.libraries: set[int] = set()  # their globals, which fill up when used
+        self.codes: set[tuple[int, int]] = set()  # the user's, with their scopes
         self.handed: dict[int, list[Any]] = {}  # as in `Reads`
         self._reads, self._longest = reads, longest
         self._names: set[str] = set()  # of attributes
         self._is_reflective = False  # the code may use attributes that it does not name
         self._seen: dict[int, tuple[Any, bool]] = {}
         self._classes: set[tuple[int, bool, bool]] = set()
-        self._codes: set[tuple[int, int]] = set()
         self._queue: deque[tuple[Any, bool]] = deque()
         self._holders: list[Callable[[], None]] = []  # each follows the names so far
         for root in roots:
@@ -163,9 +161,9 @@ class Walk:
                 self._items(self._watch(getattr, function, key), False)
 
     def _code(self, code: CodeType, scope: dict[str, Any]) -> None:
-        if (id(code), id(scope)) in self._codes:
+        if (id(code), id(scope)) in self.codes:
             return
-        self._codes.add((id(code), id(scope)))
+        self.codes.add((id(code), id(scope)))
         names = variables = bytecode.names_in_code(code)
         if self._reads:
             variables = names & self._reads.variables[id(scope)]

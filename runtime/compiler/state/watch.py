@@ -44,7 +44,8 @@ class Watch:
         earlier = [observe(*each[:3]) for each in self._earlier]
         snapshot = Snapshot([*before.found.values(), *earlier])
         tracer = Tracer()
-        tracer.start()
+        if before.codes or not before.is_complete:  # a `Program` has none
+            tracer.start()
         try:
             yield
         finally:
