@@ -37,10 +37,12 @@ def run_recorded(op: Op, inputs: Values, call: Resolved) -> Values:
             node.saved = tuple(_leased(node.saved, exposed))
         if node.results:
             node.results = tuple(_leased(node.results, exposed))
+    # No gradient goes this way. As with one node, a pass for any input visits any output.
+    whole = Node(None, None, tuple([each._node for each in flatten(inputs)]))
     for out in tensors:
         out._view = None  # a later write must not reach back into the formula
         if out._node:  # nor may one output depend on another
-            out._node = Node(None, passed_on, (out._node,), meta=out._meta)
+            out._node = Node(None, passed_on, (out._node, whole), meta=out._meta)
     return outputs
 
 

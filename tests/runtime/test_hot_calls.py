@@ -461,6 +461,15 @@ def test_a_hot_formula_names_the_op_that_fails(library, is_tracked):
         library.picked(x, ow.tensor([2]))
 
 
+def test_a_pass_for_an_input_that_an_output_ignores_frees_the_same_when_hot():
+    x, y = (ow.tensor([1.0, 2.0], requires_grad=True) for _ in range(2))
+    for _ in range(HOT):
+        loss = ow.exp(ow.broadcast_tensors([x, y])[0]).sum()
+        assert ow.gradients(loss, y)[0].tolist() == [0, 0]
+        with pytest.raises(ow.GradientError, match="freed what exp had saved"):
+            loss.backward()
+
+
 def test_a_number_that_keeps_changing_is_not_recorded():
     for value in range(HOT):
         assert ow.full([], value / 2).item() == value / 2
