@@ -216,6 +216,9 @@ def copy_with_strides(array: Array, device: str) -> Array:
 def store(target: Array, value: Array, device: str) -> None:
     """`target[...] = value`, on the device that holds both."""
     if device == "cpu":
+        # NumPy overlooks that two lines overlap, if they have different steps.
+        if value.strides != target.strides and np.may_share_memory(value, target):
+            value = value.copy()
         target[...] = value
     else:
         backend_of(device).on(device, target.__setitem__)(..., value)

@@ -10,7 +10,7 @@ from numpy import ndarray
 
 from opwright.runtime.core import creation
 from opwright.runtime.core import tensor as base
-from opwright.runtime.core.backends import Array, quiet
+from opwright.runtime.core.backends import Array, quiet, store
 from opwright.runtime.core.capturing import capturing
 from opwright.runtime.core.dtypes import INT64, NUMBER_DTYPES, fits_kind, kind_of
 from opwright.runtime.core.errors import DTypeError, IndexingError, OpError, blame
@@ -141,15 +141,30 @@ def put(tensor: Any, key: Any, value: Any) -> None:
         # NumPy would round a larger integer twice, by way of `float64`.
         is_number = type(value) is float or (type(value) is int and abs(value) <= 2**53)
         data = value if is_number else _plain_data(value, tensor)
-        index = key if type(key) is int or _is_basic(key) else _advanced(key)
+        is_basic = type(key) is int or _is_basic(key)
+        index = key if is_basic else _advanced(key)
         if data is not None and index is not None:
+            array = tensor._data
+            if not is_basic:
+                index, data = _apart(index, array), _apart(data, array)
             try:
-                quiet().run(operator.setitem, tensor._data, index, data)
+                if is_basic and not is_number and data.ndim and value._storage:
+                    store(array[key], data, "cpu")  # which sees to any overlap
+                else:
+                    quiet().run(operator.setitem, array, index, data)
             except (IndexError, OverflowError, TypeError, ValueError):
                 pass  # NumPy checks before it writes; the ops say what is wrong
             else:
                 return mark_written(tensor, "assignment")
     return _put_by_ops(tensor, key, value)
+
+
+def _apart(value: Any, target: Array) -> Any:
+    """With copies for the views of `target`, as NumPy writes by a mask while it reads."""
+    if type(value) is tuple:
+        return tuple([_apart(each, target) for each in value])
+    is_view = type(value) is ndarray and value.base is not None
+    return value.copy() if is_view and np.may_share_memory(value, target) else value
 
 
 def _plain_data(value: Any, target: Tensor) -> Any:

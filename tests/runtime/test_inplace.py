@@ -123,6 +123,31 @@ def test_overlapping_assignment():
     assert_array_equal(x, [1, 1, 2, 3])
 
 
+@pytest.mark.parametrize("is_view", [False, True])
+@pytest.mark.parametrize(
+    ("key", "source"),
+    [
+        (np.s_[::2], np.s_[:4]),
+        (np.s_[1:5], np.s_[::2]),
+        (np.s_[::2], np.s_[None, 1:5]),
+        (np.arange(8) > 0, np.s_[:7]),
+    ],
+)
+def test_assignment_reads_an_overlapping_value_before_it_writes(key, source, is_view):
+    expected = np.arange(8.0)
+    x = ow.tensor(expected)
+    expected[key] = expected[source].copy()
+    target = x[:] if is_view else x
+    target[key if type(key) is slice else ow.tensor(key)] = x[source]
+    assert_array_equal(x, expected)
+
+
+def test_assignment_reads_an_overlapping_mask_before_it_writes():
+    x = ow.tensor([True, False, False, True])
+    x[x[::-1]] = 0
+    assert x.tolist() == [False] * 4
+
+
 def test_a_view_changes_shape_after_a_recorded_write_to_its_base():
     w = leaf([1.0, 2.0])
     base = w * 1
