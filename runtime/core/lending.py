@@ -49,20 +49,31 @@ class LentCopy:
             view._data, self.has_changed = self._array, _watcher(self._array)
 
 
-def lend(tensor: Tensor) -> None:
+class _Holding(np.ndarray[Any, Any]):
+    """An export holds this array, and so the view by which writes reach its memory."""
+
+    lent: Tensor
+
+
+def lend(tensor: Tensor) -> Array:
+    """The array to export."""
     memory = storage.storage_of(tensor)
+    array: Array = tensor._data
     if (view := copy_behind(tensor)) is not None:
         loans = [each for each in memory.loans if each.view is not None]
         if not any([each.view is view for each in loans]):
             memory.loans = (*loans, LentCopy(view))
-    if memory.foreign:
-        return
-    memory.foreign = True
-    storage.end_leases(memory)
-    base = base_of(tensor)
-    owners = [base, *[each() for each in memory.twins or ()]]
-    if memory.saved or any([hasattr(each, "_saved") for each in owners]):
-        memory.lent = storage.expect_write(), _watcher(base._data)
+        if type(array) is np.ndarray:
+            array = holding = array.view(_Holding)
+            holding.lent = view
+    if not memory.foreign:
+        memory.foreign = True
+        storage.end_leases(memory)
+        base = base_of(tensor)
+        owners = [base, *[each() for each in memory.twins or ()]]
+        if memory.saved or any([hasattr(each, "_saved") for each in owners]):
+            memory.lent = storage.expect_write(), _watcher(base._data)
+    return array
 
 
 def last_change(memory: storage.Storage, since: float) -> str | None:

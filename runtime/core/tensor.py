@@ -234,10 +234,8 @@ class TensorBase:
 
     def __dlpack__(self, **options: Any) -> Any:
         tensor = self._concrete()
-        if not options.get("copy"):
-            lend(tensor)
-        export = backend_of(tensor.device).on(tensor.device, tensor._data.__dlpack__)
-        return export(**options)
+        array = tensor._data if options.get("copy") else lend(tensor)
+        return backend_of(tensor.device).on(tensor.device, array.__dlpack__)(**options)
 
     def __dlpack_device__(self) -> Any:
         return self._concrete()._data.__dlpack_device__()

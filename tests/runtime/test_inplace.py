@@ -237,6 +237,13 @@ def test_the_export_of_a_copying_reshape_follows_writes_and_loses_none():
     assert flat.tolist() == [1, 30, 20, 40]
 
 
+def test_the_export_of_a_copying_reshape_follows_writes_although_its_tensor_is_gone():
+    x = ow.tensor([[1, 2], [3, 4]])
+    export = np.from_dlpack(x.T.reshape([4]))
+    x += 1
+    assert export.tolist() == [2, 4, 3, 5]
+
+
 def test_a_write_through_the_export_of_a_saved_copying_reshape_is_seen():
     flat = ow.tensor([[1.0, 2.0], [3.0, 4.0]], "float64").T.reshape([4])
     loss = (leaf([1.0] * 4) * flat).sum()
