@@ -142,18 +142,18 @@ def _fitted(op: Op, outputs: Values, inputs: Values) -> Values:
     """For a backward op, each gradient in the shape and dtype of its tensor."""
     if not op.gradient_of:
         return outputs
-
-    def fit(grad: Any, like: Any) -> Any:
-        if grad is None or like is None:
-            return None
-        if isinstance(like, list):
-            return list(map(fit, grad, like))
-        return grad if grad._meta is like._meta else conform(grad, like._meta)
-
     return tuple(
-        grad if name is None else fit(grad, inputs[op.arguments.index(name)])
+        grad if name is None else _fit(grad, inputs[op.arguments.index(name)])
         for grad, name in zip(outputs, op.gradient_of, strict=True)
     )
+
+
+def _fit(grad: Any, like: Any) -> Any:
+    if grad is None or like is None:
+        return None
+    if isinstance(like, list):
+        return list(map(_fit, grad, like))
+    return grad if grad._meta is like._meta else conform(grad, like._meta)
 
 
 def _unshared(op: Op, outputs: Values, inputs: Values) -> Values:
