@@ -94,12 +94,16 @@ def chain_product(factors: list[Tensor]) -> Tensor:
                 (best[a, b][0] + best[b, c][0] + sizes[a] * sizes[b] * sizes[c], b)
                 for b in range(a + 1, c)
             )
+    return _bracketed(factors, best, 0, count)
 
-    def product(a: int, c: int) -> Tensor:
-        cut = best[a, c][1]
-        return factors[a] if c == a + 1 else product(a, cut) @ product(cut, c)
 
-    return product(0, count)
+def _bracketed(
+    factors: list[Tensor], best: dict[tuple[int, int], tuple[int, int]], a: int, c: int
+) -> Tensor:
+    if c == a + 1:
+        return factors[a]
+    cut = best[a, c][1]
+    return _bracketed(factors, best, a, cut) @ _bracketed(factors, best, cut, c)
 
 
 def product_of_others(x: Tensor) -> Tensor:

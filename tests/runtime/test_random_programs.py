@@ -4,6 +4,7 @@ import gc
 import os
 import random
 import sys
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -181,3 +182,11 @@ def test_no_tensor_waits_for_the_garbage_collector():
         gc.set_debug(0)
         gc.garbage.clear()
     assert not held
+
+
+def test_a_chain_of_products_lets_go_of_its_factors_at_once():
+    factors = [ow.tensor(np.ones((3, 3))) for _ in range(3)]
+    ow.multi_dot(factors)
+    last = weakref.ref(factors[-1])
+    factors.clear()
+    assert last() is None
