@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any, Final
 
 from opwright.runtime.core.keys import exact
 from opwright.runtime.core.library import loaded_ops
+from opwright.runtime.core.memo import remember
 from opwright.runtime.core.op import Op, Values
 from opwright.runtime.core.registry import has_registered_kernel
 from opwright.runtime.core.tape import Node, Pullback, recording
@@ -74,27 +75,31 @@ class Fusion:
         self.calls += 1
         if self.is_exact and not (is_repaid or derives):
             return None
-        key = self._key(attrs)
-        fused = self._fused.get(key)
-        if fused is None:
-            # A value that is new on every call would be captured on every call.
-            if len(self._fused) >= VALUES_KEPT:
+        if len(self._fused) >= VALUES_KEPT and self._key(attrs) not in self._fused:
+            # A capture for each new value is dear, and needless where no bit changes.
+            kept = list(self._fused.values())
+            if not any([x.computes and (derives or not x.is_exact) for x in kept]):
                 return None
-            from opwright.runtime.compiler.fused import FusedOp
-
-            fused = self._fused[key] = FusedOp(
-                self.op, self.plan, inputs, attrs, self.large
-            )
+        fused = self._for(inputs, attrs)
         if derives:
             return fused.recorded(inputs)
         return fused(inputs) if is_repaid or not fused.is_exact else None
 
-    def pullback(self, node: Node, attrs: Values) -> Pullback | None:
+    def pullback(self, node: Node, inputs: Values, attrs: Values) -> Pullback | None:
         """What stands for the declared gradient of a call that was fused."""
-        fused = self._fused[self._key(attrs)]
+        fused = self._for(inputs, attrs)
         if fused.is_exact or not node.pullback:  # as in the calls that were not
             return node.pullback
         return partial(_either, node.pullback, fused.pull_back)
+
+    def _for(self, inputs: Values, attrs: Values) -> FusedOp:
+        fused = self._fused.get(key := self._key(attrs))
+        if fused is None:
+            from opwright.runtime.compiler.fused import FusedOp
+
+            fused = FusedOp(self.op, self.plan, inputs, attrs, self.large)
+            remember(self._fused, key, fused, VALUES_KEPT)
+        return fused
 
     def _key(self, attrs: Values) -> Any:
         return self.op.per_call and tuple([exact(attrs[at]) for at in self.op.per_call])

@@ -40,7 +40,7 @@ def execute(
     if plan.fusion and (fused := plan.fusion(inputs, attrs, derives)):
         if is_tracked and not derives:
             node = record_call(op, parents_of(op, inputs), inputs, fused, attrs)
-            node.pullback = plan.fusion.pullback(node, attrs)
+            node.pullback = plan.fusion.pullback(node, inputs, attrs)
         return fused
     if derives and plan.is_gated:
         nodes = tuple([tensor._node for tensor in flatten(inputs)])

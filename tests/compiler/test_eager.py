@@ -349,3 +349,25 @@ def test_the_backward_passes_allowed_do_not_depend_on_the_size(large, tmp_path):
     assert small == fused and {1, 2, 3, 4} == set(small)
     for a, b in zip(*map(flatten, found), strict=True):
         np.testing.assert_allclose(a, b, 1e-9, 1e-11)
+
+
+def test_the_bits_do_not_depend_on_the_numbers_of_earlier_calls(large, tmp_path):
+    spec = """
+    - op: warmed
+      args: (Tensor x, float heat)
+      output: Tensor(out)
+      infer_meta:
+        shape: x[...] -> out[...]
+        dtype: x
+      kernel:
+        expr: xp.hypot(x, heat)
+      formula: sqrt(x * x + heat * heat)
+    """
+    warmed, x = build(tmp_path, spec).warmed, rng.normal(size=200)
+    found = []
+    for count in 0, 12:
+        large(100)
+        for at in range(count):
+            warmed(x, 2.0 + at)
+        found.append([warmed(x, 0.7)])
+    same_bits(*found)
