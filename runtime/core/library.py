@@ -33,6 +33,7 @@ class Namespace:
         self.name = name
         self.ops: dict[str, Op] = {}
         _namespaces.append(self)
+        _libraries.add(library)
 
     def part(self, module: str) -> ModuleType:
         """One of the generated modules. Most are not loaded until they are needed."""
@@ -40,6 +41,13 @@ class Namespace:
 
 
 _namespaces: list[Namespace] = []
+_libraries: set[str] = set()
+
+
+def library_of(module: str) -> str | None:
+    """The library that a module was generated for. Other tools use that folder's name."""
+    library, is_generated, _ = module.rpartition(".generated.")
+    return library if is_generated and library in _libraries else None
 
 
 def loaded_ops() -> list[Op]:

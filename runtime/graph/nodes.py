@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from opwright.runtime.core.attributes import map_attrs
 from opwright.runtime.core.errors import ArgumentError, OpError
 from opwright.runtime.core.keys import spelled
-from opwright.runtime.core.library import find_op
+from opwright.runtime.core.library import find_op, library_of
 from opwright.runtime.core.meta import TensorMeta
 from opwright.runtime.core.op import Op, Values
 from opwright.runtime.core.tracing import Traced, flatten, map_tensors
@@ -109,9 +109,9 @@ def op_of(function: Any) -> Op | None:
 
 @lru_cache(maxsize=4096)
 def _op_in(module: str, name: str) -> Op | None:
-    library, generated, _ = module.partition(".generated.")
+    library = library_of(module)
     with suppress(ArgumentError):  # an in-place form has no op of its name
-        return find_op(f"{library}.{name}") if generated else None
+        return find_op(f"{library}.{name}") if library else None
     return None
 
 

@@ -13,7 +13,7 @@ from opwright.runtime.core.attributes import map_attrs
 from opwright.runtime.core.capturing import Graph, captured_by
 from opwright.runtime.core.errors import TraceError
 from opwright.runtime.core.formulas import metas_of
-from opwright.runtime.core.library import find_op, std
+from opwright.runtime.core.library import find_op, library_of, std
 from opwright.runtime.core.memo import remember
 from opwright.runtime.core.meta import TensorMeta
 from opwright.runtime.core.op import Op, Values
@@ -246,10 +246,8 @@ class Recorder(Graph):
             entry = self._lines.get(id(code))
             if entry is None:
                 module = frame.f_globals.get("__name__") or ""
-                is_ours = (
-                    module.startswith(("opwright.", "contextlib"))
-                    or ".generated." in module
-                )
+                prefixes = "opwright.", "contextlib"
+                is_ours = module.startswith(prefixes) or library_of(module)
                 entry = self._lines[id(code)] = code, None if is_ours else {}
             lines = entry[1]
             if lines is not None:

@@ -17,7 +17,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 from opwright.generated.tensor import Tensor
 from opwright.runtime.core.errors import KernelError
-from opwright.runtime.core.library import find_op, ops_of, std
+from opwright.runtime.core.library import find_op, library_of, ops_of, std
 from opwright.runtime.core.op import Input, Op, Output
 
 # What an expression is: a tensor, a list of them, a tuple of kinds, something to call,
@@ -277,8 +277,7 @@ class _Reader:
             return self.method(f"__{callee.__name__.strip('_')}__")
         if not isinstance(callee, FunctionType):
             return None
-        library, is_generated, _ = callee.__module__.partition(".generated.")
-        if is_generated:
+        if library := library_of(callee.__module__):
             ops, name = ops_of(library), callee.__name__
             return self.use(ops.get(name) or ops[name.removesuffix("_")])
         if callee in self.callers:

@@ -247,14 +247,16 @@ def test_what_needs_no_further_capture(body):
     assert len(runs) <= 2
 
 
-def test_a_package_with_a_name_of_the_standard_library(monkeypatch):
-    module = types.ModuleType("turtle")
+@pytest.mark.parametrize("name", ["turtle", "app.generated.ops"])
+def test_a_module_with_a_name_like_a_librarys(name, monkeypatch):
+    module = types.ModuleType(name)
     module.__file__ = __file__
-    monkeypatch.setitem(sys.modules, "turtle", module)
+    monkeypatch.setitem(sys.modules, name, module)
     exec("def f(x): return x * by", vars(module))
     compiled = ow.jit(module.f)
     for module.by in 1, 2:
         assert compiled(x).tolist() == module.f(x).tolist()
+    assert ow.infer(module.f, x).shape == (2,)
 
 
 def test_a_cached_table_grows():

@@ -11,6 +11,8 @@ from itertools import pairwise
 from types import CodeType, FunctionType, MethodType
 from typing import Any, Final, NamedTuple
 
+from opwright.runtime.core.library import library_of
+
 _LIBRARIES: Final = {"numpy", "scipy", "ml_dtypes", "cupy"}
 
 
@@ -22,19 +24,27 @@ class Step(NamedTuple):
     followers: list[int]  # the offsets that may be reported next
 
 
-@lru_cache(4096)
 def is_ours(module: Any) -> bool:
-    return f"{module}.".startswith("opwright.") or ".generated." in str(module)
+    return _is_opwright(module) or library_of(str(module)) is not None
 
 
-@lru_cache(4096)
 def is_library(module: Any) -> bool:
     """Whether a module's functions depend on nothing but what they are given."""
+    return is_ours(module) or _is_well_known(module)
+
+
+@lru_cache(4096)
+def _is_opwright(module: Any) -> bool:
+    return f"{module}.".startswith("opwright.")
+
+
+@lru_cache(4096)
+def _is_well_known(module: Any) -> bool:
     package = str(module).partition(".")[0]
     if package in sys.stdlib_module_names:  # unless the user's has taken the name
         file = str(getattr(sys.modules.get(package), "__file__", ""))
         return not file.endswith(".py") or file.startswith(os.path.dirname(os.__file__))
-    return package in _LIBRARIES or is_ours(module) or package.startswith("namedtuple_")
+    return package in _LIBRARIES or package.startswith("namedtuple_")
 
 
 def is_followed(function: Any) -> bool:
