@@ -10,9 +10,9 @@ from opwright.generated.tensor import Tensor
 from opwright.runtime.support import DTypeLike, IntArray, Operand, Scalar
 from opwright.runtime.support import List as _List
 from opwright.runtime.support import call as _call
-from opwright.runtime.support import claim as _claim
 from opwright.runtime.support import exact as _exact
 from opwright.runtime.support import frozen as _frozen
+from opwright.runtime.support import is_storable as _is_storable
 from opwright.runtime.support import link as _link
 from opwright.runtime.support import operands as _operands
 from opwright.runtime.support import overwrite as _overwrite
@@ -468,12 +468,14 @@ def add_(x: Tensor, y: Operand, axis: int = -1) -> Tensor:
         x, y = _pair(_defs.add, x, y)
     try:
         _kernel, _meta, _attrs = _defs.add.shortcuts[x._key, y._key, axis]
-        _claim(x, _meta, y._node)
-        _data = _kernel(x._data, y._data)
+        _fit = _is_storable(x, _meta, y._node)
+        if _fit:
+            _data = _kernel(x._data, y._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        return _stored(_defs.add, x, _data)
+        if _fit:
+            return _stored(_defs.add, x, _data)
     return _overwrite(_defs.add, x, y, axis)
 
 
@@ -509,12 +511,14 @@ def subtract_(x: Tensor, y: Operand, axis: int = -1) -> Tensor:
         x, y = _pair(_defs.subtract, x, y)
     try:
         _kernel, _meta, _attrs = _defs.subtract.shortcuts[x._key, y._key, axis]
-        _claim(x, _meta, y._node)
-        _data = _kernel(x._data, y._data)
+        _fit = _is_storable(x, _meta, y._node)
+        if _fit:
+            _data = _kernel(x._data, y._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        return _stored(_defs.subtract, x, _data)
+        if _fit:
+            return _stored(_defs.subtract, x, _data)
     return _overwrite(_defs.subtract, x, y, axis)
 
 
@@ -550,12 +554,14 @@ def multiply_(x: Tensor, y: Operand, axis: int = -1) -> Tensor:
         x, y = _pair(_defs.multiply, x, y)
     try:
         _kernel, _meta, _attrs = _defs.multiply.shortcuts[x._key, y._key, axis]
-        _claim(x, _meta, y._node)
-        _data = _kernel(x._data, y._data)
+        _fit = _is_storable(x, _meta, y._node)
+        if _fit:
+            _data = _kernel(x._data, y._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        return _stored(_defs.multiply, x, _data)
+        if _fit:
+            return _stored(_defs.multiply, x, _data)
     return _overwrite(_defs.multiply, x, y, axis)
 
 
@@ -585,12 +591,14 @@ def divide_(x: Tensor, y: Operand, axis: int = -1) -> Tensor:
         x, y = _pair(_defs.divide, x, y)
     try:
         _kernel, _meta, _attrs = _defs.divide.shortcuts[x._key, y._key, axis]
-        _claim(x, _meta, y._node)
-        _data = _kernel(x._data, y._data)
+        _fit = _is_storable(x, _meta, y._node)
+        if _fit:
+            _data = _kernel(x._data, y._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        return _stored(_defs.divide, x, _data)
+        if _fit:
+            return _stored(_defs.divide, x, _data)
     return _overwrite(_defs.divide, x, y, axis)
 
 
@@ -628,12 +636,14 @@ def elementwise_pow_(x: Tensor, y: Operand, axis: int = -1) -> Tensor:
         x, y = _pair(_defs.elementwise_pow, x, y)
     try:
         _kernel, _meta, _attrs = _defs.elementwise_pow.shortcuts[x._key, y._key, axis]
-        _claim(x, _meta, y._node)
-        _data = _kernel(x._data, y._data)
+        _fit = _is_storable(x, _meta, y._node)
+        if _fit:
+            _data = _kernel(x._data, y._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        return _stored(_defs.elementwise_pow, x, _data)
+        if _fit:
+            return _stored(_defs.elementwise_pow, x, _data)
     return _overwrite(_defs.elementwise_pow, x, y, axis)
 
 
@@ -740,12 +750,14 @@ def scale_(
             _exact(bias),
             bias_after_scale,
         ]
-        _claim(x, _meta)
-        _data = _kernel(x._data, scale, bias)
+        _fit = _is_storable(x, _meta)
+        if _fit:
+            _data = _kernel(x._data, scale, bias)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        return _stored(_defs.scale, x, _data)
+        if _fit:
+            return _stored(_defs.scale, x, _data)
     return _overwrite(_defs.scale, x, scale, bias, bias_after_scale)
 
 
@@ -773,12 +785,14 @@ def neg_(x: Tensor) -> Tensor:
     """`neg`, with the result stored in `x`."""
     try:
         _kernel, _meta, _attrs = _defs.neg.shortcuts[(x._key,)]
-        _claim(x, _meta)
-        _data = _kernel(x._data)
+        _fit = _is_storable(x, _meta)
+        if _fit:
+            _data = _kernel(x._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        return _stored(_defs.neg, x, _data)
+        if _fit:
+            return _stored(_defs.neg, x, _data)
     return _overwrite(_defs.neg, x)
 
 
@@ -806,12 +820,14 @@ def abs_(x: Tensor) -> Tensor:
     """`abs`, with the result stored in `x`."""
     try:
         _kernel, _meta, _attrs = _defs.abs.shortcuts[(x._key,)]
-        _claim(x, _meta)
-        _data = _kernel(x._data)
+        _fit = _is_storable(x, _meta)
+        if _fit:
+            _data = _kernel(x._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        return _stored(_defs.abs, x, _data)
+        if _fit:
+            return _stored(_defs.abs, x, _data)
     return _overwrite(_defs.abs, x)
 
 
@@ -859,12 +875,14 @@ def exp_(x: Tensor) -> Tensor:
     """`exp`, with the result stored in `x`."""
     try:
         _kernel, _meta, _attrs = _defs.exp.shortcuts[(x._key,)]
-        _claim(x, _meta)
-        _data = _kernel(x._data)
+        _fit = _is_storable(x, _meta)
+        if _fit:
+            _data = _kernel(x._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        return _stored(_defs.exp, x, _data)
+        if _fit:
+            return _stored(_defs.exp, x, _data)
     return _overwrite(_defs.exp, x)
 
 
@@ -892,12 +910,14 @@ def log_(x: Tensor) -> Tensor:
     """`log`, with the result stored in `x`."""
     try:
         _kernel, _meta, _attrs = _defs.log.shortcuts[(x._key,)]
-        _claim(x, _meta)
-        _data = _kernel(x._data)
+        _fit = _is_storable(x, _meta)
+        if _fit:
+            _data = _kernel(x._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        return _stored(_defs.log, x, _data)
+        if _fit:
+            return _stored(_defs.log, x, _data)
     return _overwrite(_defs.log, x)
 
 
@@ -925,12 +945,14 @@ def sqrt_(x: Tensor) -> Tensor:
     """`sqrt`, with the result stored in `x`."""
     try:
         _kernel, _meta, _attrs = _defs.sqrt.shortcuts[(x._key,)]
-        _claim(x, _meta)
-        _data = _kernel(x._data)
+        _fit = _is_storable(x, _meta)
+        if _fit:
+            _data = _kernel(x._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        return _stored(_defs.sqrt, x, _data)
+        if _fit:
+            return _stored(_defs.sqrt, x, _data)
     return _overwrite(_defs.sqrt, x)
 
 
@@ -962,12 +984,14 @@ def tanh_(x: Tensor) -> Tensor:
     """`tanh`, with the result stored in `x`."""
     try:
         _kernel, _meta, _attrs = _defs.tanh.shortcuts[(x._key,)]
-        _claim(x, _meta)
-        _data = _kernel(x._data)
+        _fit = _is_storable(x, _meta)
+        if _fit:
+            _data = _kernel(x._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        return _stored(_defs.tanh, x, _data)
+        if _fit:
+            return _stored(_defs.tanh, x, _data)
     return _overwrite(_defs.tanh, x)
 
 
@@ -995,12 +1019,14 @@ def sin_(x: Tensor) -> Tensor:
     """`sin`, with the result stored in `x`."""
     try:
         _kernel, _meta, _attrs = _defs.sin.shortcuts[(x._key,)]
-        _claim(x, _meta)
-        _data = _kernel(x._data)
+        _fit = _is_storable(x, _meta)
+        if _fit:
+            _data = _kernel(x._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        return _stored(_defs.sin, x, _data)
+        if _fit:
+            return _stored(_defs.sin, x, _data)
     return _overwrite(_defs.sin, x)
 
 
@@ -1028,12 +1054,14 @@ def cos_(x: Tensor) -> Tensor:
     """`cos`, with the result stored in `x`."""
     try:
         _kernel, _meta, _attrs = _defs.cos.shortcuts[(x._key,)]
-        _claim(x, _meta)
-        _data = _kernel(x._data)
+        _fit = _is_storable(x, _meta)
+        if _fit:
+            _data = _kernel(x._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        return _stored(_defs.cos, x, _data)
+        if _fit:
+            return _stored(_defs.cos, x, _data)
     return _overwrite(_defs.cos, x)
 
 
@@ -1061,12 +1089,14 @@ def expm1_(x: Tensor) -> Tensor:
     """`expm1`, with the result stored in `x`."""
     try:
         _kernel, _meta, _attrs = _defs.expm1.shortcuts[(x._key,)]
-        _claim(x, _meta)
-        _data = _kernel(x._data)
+        _fit = _is_storable(x, _meta)
+        if _fit:
+            _data = _kernel(x._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        return _stored(_defs.expm1, x, _data)
+        if _fit:
+            return _stored(_defs.expm1, x, _data)
     return _overwrite(_defs.expm1, x)
 
 
@@ -1094,12 +1124,14 @@ def log1p_(x: Tensor) -> Tensor:
     """`log1p`, with the result stored in `x`."""
     try:
         _kernel, _meta, _attrs = _defs.log1p.shortcuts[(x._key,)]
-        _claim(x, _meta)
-        _data = _kernel(x._data)
+        _fit = _is_storable(x, _meta)
+        if _fit:
+            _data = _kernel(x._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        return _stored(_defs.log1p, x, _data)
+        if _fit:
+            return _stored(_defs.log1p, x, _data)
     return _overwrite(_defs.log1p, x)
 
 
@@ -1127,12 +1159,14 @@ def square_(x: Tensor) -> Tensor:
     """`square`, with the result stored in `x`."""
     try:
         _kernel, _meta, _attrs = _defs.square.shortcuts[(x._key,)]
-        _claim(x, _meta)
-        _data = _kernel(x._data)
+        _fit = _is_storable(x, _meta)
+        if _fit:
+            _data = _kernel(x._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        return _stored(_defs.square, x, _data)
+        if _fit:
+            return _stored(_defs.square, x, _data)
     return _overwrite(_defs.square, x)
 
 
@@ -1160,12 +1194,14 @@ def reciprocal_(x: Tensor) -> Tensor:
     """`reciprocal`, with the result stored in `x`."""
     try:
         _kernel, _meta, _attrs = _defs.reciprocal.shortcuts[(x._key,)]
-        _claim(x, _meta)
-        _data = _kernel(x._data)
+        _fit = _is_storable(x, _meta)
+        if _fit:
+            _data = _kernel(x._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        return _stored(_defs.reciprocal, x, _data)
+        if _fit:
+            return _stored(_defs.reciprocal, x, _data)
     return _overwrite(_defs.reciprocal, x)
 
 
@@ -1193,12 +1229,14 @@ def rsqrt_(x: Tensor) -> Tensor:
     """`rsqrt`, with the result stored in `x`."""
     try:
         _kernel, _meta, _attrs = _defs.rsqrt.shortcuts[(x._key,)]
-        _claim(x, _meta)
-        _data = _kernel(x._data)
+        _fit = _is_storable(x, _meta)
+        if _fit:
+            _data = _kernel(x._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        return _stored(_defs.rsqrt, x, _data)
+        if _fit:
+            return _stored(_defs.rsqrt, x, _data)
     return _overwrite(_defs.rsqrt, x)
 
 
@@ -1226,12 +1264,14 @@ def floor_(x: Tensor) -> Tensor:
     """`floor`, with the result stored in `x`."""
     try:
         _kernel, _meta, _attrs = _defs.floor.shortcuts[(x._key,)]
-        _claim(x, _meta)
-        _data = _kernel(x._data)
+        _fit = _is_storable(x, _meta)
+        if _fit:
+            _data = _kernel(x._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        return _stored(_defs.floor, x, _data)
+        if _fit:
+            return _stored(_defs.floor, x, _data)
     return _overwrite(_defs.floor, x)
 
 
@@ -1259,12 +1299,14 @@ def ceil_(x: Tensor) -> Tensor:
     """`ceil`, with the result stored in `x`."""
     try:
         _kernel, _meta, _attrs = _defs.ceil.shortcuts[(x._key,)]
-        _claim(x, _meta)
-        _data = _kernel(x._data)
+        _fit = _is_storable(x, _meta)
+        if _fit:
+            _data = _kernel(x._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        return _stored(_defs.ceil, x, _data)
+        if _fit:
+            return _stored(_defs.ceil, x, _data)
     return _overwrite(_defs.ceil, x)
 
 
@@ -1292,12 +1334,14 @@ def trunc_(input: Tensor) -> Tensor:
     """`trunc`, with the result stored in `input`."""
     try:
         _kernel, _meta, _attrs = _defs.trunc.shortcuts[(input._key,)]
-        _claim(input, _meta)
-        _data = _kernel(input._data)
+        _fit = _is_storable(input, _meta)
+        if _fit:
+            _data = _kernel(input._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        return _stored(_defs.trunc, input, _data)
+        if _fit:
+            return _stored(_defs.trunc, input, _data)
     return _overwrite(_defs.trunc, input)
 
 
@@ -1348,12 +1392,14 @@ def round_(x: Tensor, decimals: int = 0) -> Tensor:
     """`round`, with the result stored in `x`."""
     try:
         _kernel, _meta, _attrs = _defs.round.shortcuts[x._key, decimals]
-        _claim(x, _meta)
-        _data = _kernel(x._data)
+        _fit = _is_storable(x, _meta)
+        if _fit:
+            _data = _kernel(x._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        return _stored(_defs.round, x, _data)
+        if _fit:
+            return _stored(_defs.round, x, _data)
     return _overwrite(_defs.round, x, decimals)
 
 
@@ -1392,12 +1438,14 @@ def floor_divide_(x: Tensor, y: Operand, axis: int = -1) -> Tensor:
         x, y = _pair(_defs.floor_divide, x, y)
     try:
         _kernel, _meta, _attrs = _defs.floor_divide.shortcuts[x._key, y._key, axis]
-        _claim(x, _meta, y._node)
-        _data = _kernel(x._data, y._data)
+        _fit = _is_storable(x, _meta, y._node)
+        if _fit:
+            _data = _kernel(x._data, y._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        return _stored(_defs.floor_divide, x, _data)
+        if _fit:
+            return _stored(_defs.floor_divide, x, _data)
     return _overwrite(_defs.floor_divide, x, y, axis)
 
 
@@ -1435,12 +1483,14 @@ def remainder_(x: Tensor, y: Operand, axis: int = -1) -> Tensor:
         x, y = _pair(_defs.remainder, x, y)
     try:
         _kernel, _meta, _attrs = _defs.remainder.shortcuts[x._key, y._key, axis]
-        _claim(x, _meta, y._node)
-        _data = _kernel(x._data, y._data)
+        _fit = _is_storable(x, _meta, y._node)
+        if _fit:
+            _data = _kernel(x._data, y._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        return _stored(_defs.remainder, x, _data)
+        if _fit:
+            return _stored(_defs.remainder, x, _data)
     return _overwrite(_defs.remainder, x, y, axis)
 
 
@@ -1470,12 +1520,14 @@ def clip_(x: Tensor, min: Scalar = float("-inf"), max: Scalar = float("inf")) ->
     """`clip`, with the result stored in `x`."""
     try:
         _kernel, _meta, _attrs = _defs.clip.shortcuts[x._key, _exact(min), _exact(max)]
-        _claim(x, _meta)
-        _data = _kernel(x._data, min, max)
+        _fit = _is_storable(x, _meta)
+        if _fit:
+            _data = _kernel(x._data, min, max)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        return _stored(_defs.clip, x, _data)
+        if _fit:
+            return _stored(_defs.clip, x, _data)
     return _overwrite(_defs.clip, x, min, max)
 
 
@@ -1525,12 +1577,14 @@ def tan_(x: Tensor) -> Tensor:
     """`tan`, with the result stored in `x`."""
     try:
         _kernel, _meta, _attrs = _defs.tan.shortcuts[(x._key,)]
-        _claim(x, _meta)
-        _data = _kernel(x._data)
+        _fit = _is_storable(x, _meta)
+        if _fit:
+            _data = _kernel(x._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        return _stored(_defs.tan, x, _data)
+        if _fit:
+            return _stored(_defs.tan, x, _data)
     return _overwrite(_defs.tan, x)
 
 
@@ -1558,12 +1612,14 @@ def sinh_(x: Tensor) -> Tensor:
     """`sinh`, with the result stored in `x`."""
     try:
         _kernel, _meta, _attrs = _defs.sinh.shortcuts[(x._key,)]
-        _claim(x, _meta)
-        _data = _kernel(x._data)
+        _fit = _is_storable(x, _meta)
+        if _fit:
+            _data = _kernel(x._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        return _stored(_defs.sinh, x, _data)
+        if _fit:
+            return _stored(_defs.sinh, x, _data)
     return _overwrite(_defs.sinh, x)
 
 
@@ -1591,12 +1647,14 @@ def cosh_(x: Tensor) -> Tensor:
     """`cosh`, with the result stored in `x`."""
     try:
         _kernel, _meta, _attrs = _defs.cosh.shortcuts[(x._key,)]
-        _claim(x, _meta)
-        _data = _kernel(x._data)
+        _fit = _is_storable(x, _meta)
+        if _fit:
+            _data = _kernel(x._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        return _stored(_defs.cosh, x, _data)
+        if _fit:
+            return _stored(_defs.cosh, x, _data)
     return _overwrite(_defs.cosh, x)
 
 
@@ -1624,12 +1682,14 @@ def asin_(x: Tensor) -> Tensor:
     """`asin`, with the result stored in `x`."""
     try:
         _kernel, _meta, _attrs = _defs.asin.shortcuts[(x._key,)]
-        _claim(x, _meta)
-        _data = _kernel(x._data)
+        _fit = _is_storable(x, _meta)
+        if _fit:
+            _data = _kernel(x._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        return _stored(_defs.asin, x, _data)
+        if _fit:
+            return _stored(_defs.asin, x, _data)
     return _overwrite(_defs.asin, x)
 
 
@@ -1657,12 +1717,14 @@ def acos_(x: Tensor) -> Tensor:
     """`acos`, with the result stored in `x`."""
     try:
         _kernel, _meta, _attrs = _defs.acos.shortcuts[(x._key,)]
-        _claim(x, _meta)
-        _data = _kernel(x._data)
+        _fit = _is_storable(x, _meta)
+        if _fit:
+            _data = _kernel(x._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        return _stored(_defs.acos, x, _data)
+        if _fit:
+            return _stored(_defs.acos, x, _data)
     return _overwrite(_defs.acos, x)
 
 
@@ -1690,12 +1752,14 @@ def atan_(x: Tensor) -> Tensor:
     """`atan`, with the result stored in `x`."""
     try:
         _kernel, _meta, _attrs = _defs.atan.shortcuts[(x._key,)]
-        _claim(x, _meta)
-        _data = _kernel(x._data)
+        _fit = _is_storable(x, _meta)
+        if _fit:
+            _data = _kernel(x._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        return _stored(_defs.atan, x, _data)
+        if _fit:
+            return _stored(_defs.atan, x, _data)
     return _overwrite(_defs.atan, x)
 
 
@@ -1723,12 +1787,14 @@ def asinh_(x: Tensor) -> Tensor:
     """`asinh`, with the result stored in `x`."""
     try:
         _kernel, _meta, _attrs = _defs.asinh.shortcuts[(x._key,)]
-        _claim(x, _meta)
-        _data = _kernel(x._data)
+        _fit = _is_storable(x, _meta)
+        if _fit:
+            _data = _kernel(x._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        return _stored(_defs.asinh, x, _data)
+        if _fit:
+            return _stored(_defs.asinh, x, _data)
     return _overwrite(_defs.asinh, x)
 
 
@@ -1758,12 +1824,14 @@ def acosh_(x: Tensor) -> Tensor:
     """`acosh`, with the result stored in `x`."""
     try:
         _kernel, _meta, _attrs = _defs.acosh.shortcuts[(x._key,)]
-        _claim(x, _meta)
-        _data = _kernel(x._data)
+        _fit = _is_storable(x, _meta)
+        if _fit:
+            _data = _kernel(x._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        return _stored(_defs.acosh, x, _data)
+        if _fit:
+            return _stored(_defs.acosh, x, _data)
     return _overwrite(_defs.acosh, x)
 
 
@@ -1791,12 +1859,14 @@ def atanh_(x: Tensor) -> Tensor:
     """`atanh`, with the result stored in `x`."""
     try:
         _kernel, _meta, _attrs = _defs.atanh.shortcuts[(x._key,)]
-        _claim(x, _meta)
-        _data = _kernel(x._data)
+        _fit = _is_storable(x, _meta)
+        if _fit:
+            _data = _kernel(x._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        return _stored(_defs.atanh, x, _data)
+        if _fit:
+            return _stored(_defs.atanh, x, _data)
     return _overwrite(_defs.atanh, x)
 
 
@@ -1824,12 +1894,14 @@ def log2_(x: Tensor) -> Tensor:
     """`log2`, with the result stored in `x`."""
     try:
         _kernel, _meta, _attrs = _defs.log2.shortcuts[(x._key,)]
-        _claim(x, _meta)
-        _data = _kernel(x._data)
+        _fit = _is_storable(x, _meta)
+        if _fit:
+            _data = _kernel(x._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        return _stored(_defs.log2, x, _data)
+        if _fit:
+            return _stored(_defs.log2, x, _data)
     return _overwrite(_defs.log2, x)
 
 
@@ -1857,12 +1929,14 @@ def log10_(x: Tensor) -> Tensor:
     """`log10`, with the result stored in `x`."""
     try:
         _kernel, _meta, _attrs = _defs.log10.shortcuts[(x._key,)]
-        _claim(x, _meta)
-        _data = _kernel(x._data)
+        _fit = _is_storable(x, _meta)
+        if _fit:
+            _data = _kernel(x._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        return _stored(_defs.log10, x, _data)
+        if _fit:
+            return _stored(_defs.log10, x, _data)
     return _overwrite(_defs.log10, x)
 
 
@@ -1893,12 +1967,14 @@ def logit_(x: Tensor, eps: float = 1e-06) -> Tensor:
     """`logit`, with the result stored in `x`."""
     try:
         _kernel, _meta, _attrs = _defs.logit.shortcuts[x._key, _exact(eps)]
-        _claim(x, _meta)
-        _data = _kernel(x._data, float(eps))
+        _fit = _is_storable(x, _meta)
+        if _fit:
+            _data = _kernel(x._data, float(eps))
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        return _stored(_defs.logit, x, _data)
+        if _fit:
+            return _stored(_defs.logit, x, _data)
     return _overwrite(_defs.logit, x, eps)
 
 
@@ -1928,12 +2004,14 @@ def pow_(x: Tensor, y: Scalar = 1.0) -> Tensor:
     """`pow`, with the result stored in `x`."""
     try:
         _kernel, _meta, _attrs = _defs.pow.shortcuts[x._key, _exact(y)]
-        _claim(x, _meta)
-        _data = _kernel(x._data, y)
+        _fit = _is_storable(x, _meta)
+        if _fit:
+            _data = _kernel(x._data, y)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        return _stored(_defs.pow, x, _data)
+        if _fit:
+            return _stored(_defs.pow, x, _data)
     return _overwrite(_defs.pow, x, y)
 
 
@@ -2043,12 +2121,14 @@ def copysign_(x: Tensor, y: Operand) -> Tensor:
         x, y = _pair(_defs.copysign, x, y)
     try:
         _kernel, _meta, _attrs = _defs.copysign.shortcuts[x._key, y._key]
-        _claim(x, _meta, y._node)
-        _data = _kernel(x._data, y._data)
+        _fit = _is_storable(x, _meta, y._node)
+        if _fit:
+            _data = _kernel(x._data, y._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        return _stored(_defs.copysign, x, _data)
+        if _fit:
+            return _stored(_defs.copysign, x, _data)
     return _overwrite(_defs.copysign, x, y)
 
 
@@ -2310,12 +2390,14 @@ def erf_(x: Tensor) -> Tensor:
     """`erf`, with the result stored in `x`."""
     try:
         _kernel, _meta, _attrs = _defs.erf.shortcuts[(x._key,)]
-        _claim(x, _meta)
-        _data = _kernel(x._data)
+        _fit = _is_storable(x, _meta)
+        if _fit:
+            _data = _kernel(x._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        return _stored(_defs.erf, x, _data)
+        if _fit:
+            return _stored(_defs.erf, x, _data)
     return _overwrite(_defs.erf, x)
 
 
@@ -2363,12 +2445,14 @@ def erfinv_(x: Tensor) -> Tensor:
     """`erfinv`, with the result stored in `x`."""
     try:
         _kernel, _meta, _attrs = _defs.erfinv.shortcuts[(x._key,)]
-        _claim(x, _meta)
-        _data = _kernel(x._data)
+        _fit = _is_storable(x, _meta)
+        if _fit:
+            _data = _kernel(x._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        return _stored(_defs.erfinv, x, _data)
+        if _fit:
+            return _stored(_defs.erfinv, x, _data)
     return _overwrite(_defs.erfinv, x)
 
 
@@ -2396,12 +2480,14 @@ def lgamma_(x: Tensor) -> Tensor:
     """`lgamma`, with the result stored in `x`."""
     try:
         _kernel, _meta, _attrs = _defs.lgamma.shortcuts[(x._key,)]
-        _claim(x, _meta)
-        _data = _kernel(x._data)
+        _fit = _is_storable(x, _meta)
+        if _fit:
+            _data = _kernel(x._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        return _stored(_defs.lgamma, x, _data)
+        if _fit:
+            return _stored(_defs.lgamma, x, _data)
     return _overwrite(_defs.lgamma, x)
 
 
@@ -2432,12 +2518,14 @@ def gammaln_(x: Tensor) -> Tensor:
             if _recording():
                 raise LookupError
         _kernel, _meta, _attrs = _defs.gammaln.shortcuts[(x._key,)]
-        _claim(x, _meta)
-        _data = _kernel(x._data)
+        _fit = _is_storable(x, _meta)
+        if _fit:
+            _data = _kernel(x._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        return _stored(_defs.gammaln, x, _data)
+        if _fit:
+            return _stored(_defs.gammaln, x, _data)
     return _overwrite(_defs.gammaln, x)
 
 
@@ -2465,12 +2553,14 @@ def digamma_(x: Tensor) -> Tensor:
     """`digamma`, with the result stored in `x`."""
     try:
         _kernel, _meta, _attrs = _defs.digamma.shortcuts[(x._key,)]
-        _claim(x, _meta)
-        _data = _kernel(x._data)
+        _fit = _is_storable(x, _meta)
+        if _fit:
+            _data = _kernel(x._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        return _stored(_defs.digamma, x, _data)
+        if _fit:
+            return _stored(_defs.digamma, x, _data)
     return _overwrite(_defs.digamma, x)
 
 
@@ -2498,12 +2588,14 @@ def polygamma_(x: Tensor, n: int) -> Tensor:
     """`polygamma`, with the result stored in `x`."""
     try:
         _kernel, _meta, _attrs = _defs.polygamma.shortcuts[x._key, n]
-        _claim(x, _meta)
-        _data = _kernel(x._data)
+        _fit = _is_storable(x, _meta)
+        if _fit:
+            _data = _kernel(x._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        return _stored(_defs.polygamma, x, _data)
+        if _fit:
+            return _stored(_defs.polygamma, x, _data)
     return _overwrite(_defs.polygamma, x, n)
 
 
@@ -2541,12 +2633,14 @@ def gammaincc_(x: Tensor, y: Operand) -> Tensor:
         x, y = _pair(_defs.gammaincc, x, y)
     try:
         _kernel, _meta, _attrs = _defs.gammaincc.shortcuts[x._key, y._key]
-        _claim(x, _meta, y._node)
-        _data = _kernel(x._data, y._data)
+        _fit = _is_storable(x, _meta, y._node)
+        if _fit:
+            _data = _kernel(x._data, y._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        return _stored(_defs.gammaincc, x, _data)
+        if _fit:
+            return _stored(_defs.gammaincc, x, _data)
     return _overwrite(_defs.gammaincc, x, y)
 
 
@@ -2574,12 +2668,14 @@ def i0_(x: Tensor) -> Tensor:
     """`i0`, with the result stored in `x`."""
     try:
         _kernel, _meta, _attrs = _defs.i0.shortcuts[(x._key,)]
-        _claim(x, _meta)
-        _data = _kernel(x._data)
+        _fit = _is_storable(x, _meta)
+        if _fit:
+            _data = _kernel(x._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        return _stored(_defs.i0, x, _data)
+        if _fit:
+            return _stored(_defs.i0, x, _data)
     return _overwrite(_defs.i0, x)
 
 
@@ -2668,12 +2764,14 @@ def equal_(x: Tensor, y: Operand, axis: int = -1) -> Tensor:
         x, y = _pair(_defs.equal, x, y)
     try:
         _kernel, _meta, _attrs = _defs.equal.shortcuts[x._key, y._key, axis]
-        _claim(x, _meta, y._node)
-        _data = _kernel(x._data, y._data)
+        _fit = _is_storable(x, _meta, y._node)
+        if _fit:
+            _data = _kernel(x._data, y._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        return _stored(_defs.equal, x, _data)
+        if _fit:
+            return _stored(_defs.equal, x, _data)
     return _overwrite(_defs.equal, x, y, axis)
 
 
@@ -2700,12 +2798,14 @@ def not_equal_(x: Tensor, y: Operand, axis: int = -1) -> Tensor:
         x, y = _pair(_defs.not_equal, x, y)
     try:
         _kernel, _meta, _attrs = _defs.not_equal.shortcuts[x._key, y._key, axis]
-        _claim(x, _meta, y._node)
-        _data = _kernel(x._data, y._data)
+        _fit = _is_storable(x, _meta, y._node)
+        if _fit:
+            _data = _kernel(x._data, y._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        return _stored(_defs.not_equal, x, _data)
+        if _fit:
+            return _stored(_defs.not_equal, x, _data)
     return _overwrite(_defs.not_equal, x, y, axis)
 
 
@@ -2732,12 +2832,14 @@ def less_than_(x: Tensor, y: Operand, axis: int = -1) -> Tensor:
         x, y = _pair(_defs.less_than, x, y)
     try:
         _kernel, _meta, _attrs = _defs.less_than.shortcuts[x._key, y._key, axis]
-        _claim(x, _meta, y._node)
-        _data = _kernel(x._data, y._data)
+        _fit = _is_storable(x, _meta, y._node)
+        if _fit:
+            _data = _kernel(x._data, y._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        return _stored(_defs.less_than, x, _data)
+        if _fit:
+            return _stored(_defs.less_than, x, _data)
     return _overwrite(_defs.less_than, x, y, axis)
 
 
@@ -2764,12 +2866,14 @@ def less_equal_(x: Tensor, y: Operand, axis: int = -1) -> Tensor:
         x, y = _pair(_defs.less_equal, x, y)
     try:
         _kernel, _meta, _attrs = _defs.less_equal.shortcuts[x._key, y._key, axis]
-        _claim(x, _meta, y._node)
-        _data = _kernel(x._data, y._data)
+        _fit = _is_storable(x, _meta, y._node)
+        if _fit:
+            _data = _kernel(x._data, y._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        return _stored(_defs.less_equal, x, _data)
+        if _fit:
+            return _stored(_defs.less_equal, x, _data)
     return _overwrite(_defs.less_equal, x, y, axis)
 
 
@@ -2796,12 +2900,14 @@ def greater_than_(x: Tensor, y: Operand, axis: int = -1) -> Tensor:
         x, y = _pair(_defs.greater_than, x, y)
     try:
         _kernel, _meta, _attrs = _defs.greater_than.shortcuts[x._key, y._key, axis]
-        _claim(x, _meta, y._node)
-        _data = _kernel(x._data, y._data)
+        _fit = _is_storable(x, _meta, y._node)
+        if _fit:
+            _data = _kernel(x._data, y._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        return _stored(_defs.greater_than, x, _data)
+        if _fit:
+            return _stored(_defs.greater_than, x, _data)
     return _overwrite(_defs.greater_than, x, y, axis)
 
 
@@ -2828,12 +2934,14 @@ def greater_equal_(x: Tensor, y: Operand, axis: int = -1) -> Tensor:
         x, y = _pair(_defs.greater_equal, x, y)
     try:
         _kernel, _meta, _attrs = _defs.greater_equal.shortcuts[x._key, y._key, axis]
-        _claim(x, _meta, y._node)
-        _data = _kernel(x._data, y._data)
+        _fit = _is_storable(x, _meta, y._node)
+        if _fit:
+            _data = _kernel(x._data, y._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        return _stored(_defs.greater_equal, x, _data)
+        if _fit:
+            return _stored(_defs.greater_equal, x, _data)
     return _overwrite(_defs.greater_equal, x, y, axis)
 
 
@@ -2866,12 +2974,14 @@ def bitwise_and_(x: Tensor, y: Operand) -> Tensor:
             if _recording():
                 raise LookupError
         _kernel, _meta, _attrs = _defs.bitwise_and.shortcuts[x._key, y._key]
-        _claim(x, _meta, y._node)
-        _data = _kernel(x._data, y._data)
+        _fit = _is_storable(x, _meta, y._node)
+        if _fit:
+            _data = _kernel(x._data, y._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        return _stored(_defs.bitwise_and, x, _data)
+        if _fit:
+            return _stored(_defs.bitwise_and, x, _data)
     return _overwrite(_defs.bitwise_and, x, y)
 
 
@@ -2904,12 +3014,14 @@ def bitwise_or_(x: Tensor, y: Operand) -> Tensor:
             if _recording():
                 raise LookupError
         _kernel, _meta, _attrs = _defs.bitwise_or.shortcuts[x._key, y._key]
-        _claim(x, _meta, y._node)
-        _data = _kernel(x._data, y._data)
+        _fit = _is_storable(x, _meta, y._node)
+        if _fit:
+            _data = _kernel(x._data, y._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        return _stored(_defs.bitwise_or, x, _data)
+        if _fit:
+            return _stored(_defs.bitwise_or, x, _data)
     return _overwrite(_defs.bitwise_or, x, y)
 
 
@@ -2942,12 +3054,14 @@ def bitwise_xor_(x: Tensor, y: Operand) -> Tensor:
             if _recording():
                 raise LookupError
         _kernel, _meta, _attrs = _defs.bitwise_xor.shortcuts[x._key, y._key]
-        _claim(x, _meta, y._node)
-        _data = _kernel(x._data, y._data)
+        _fit = _is_storable(x, _meta, y._node)
+        if _fit:
+            _data = _kernel(x._data, y._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        return _stored(_defs.bitwise_xor, x, _data)
+        if _fit:
+            return _stored(_defs.bitwise_xor, x, _data)
     return _overwrite(_defs.bitwise_xor, x, y)
 
 
@@ -2978,12 +3092,14 @@ def bitwise_not_(x: Tensor) -> Tensor:
             if _recording():
                 raise LookupError
         _kernel, _meta, _attrs = _defs.bitwise_not.shortcuts[(x._key,)]
-        _claim(x, _meta)
-        _data = _kernel(x._data)
+        _fit = _is_storable(x, _meta)
+        if _fit:
+            _data = _kernel(x._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        return _stored(_defs.bitwise_not, x, _data)
+        if _fit:
+            return _stored(_defs.bitwise_not, x, _data)
     return _overwrite(_defs.bitwise_not, x)
 
 
@@ -3097,12 +3213,14 @@ def logical_and_(x: Tensor, y: Operand) -> Tensor:
         x, y = _pair(_defs.logical_and, x, y)
     try:
         _kernel, _meta, _attrs = _defs.logical_and.shortcuts[x._key, y._key]
-        _claim(x, _meta, y._node)
-        _data = _kernel(x._data, y._data)
+        _fit = _is_storable(x, _meta, y._node)
+        if _fit:
+            _data = _kernel(x._data, y._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        return _stored(_defs.logical_and, x, _data)
+        if _fit:
+            return _stored(_defs.logical_and, x, _data)
     return _overwrite(_defs.logical_and, x, y)
 
 
@@ -3129,12 +3247,14 @@ def logical_or_(x: Tensor, y: Operand) -> Tensor:
         x, y = _pair(_defs.logical_or, x, y)
     try:
         _kernel, _meta, _attrs = _defs.logical_or.shortcuts[x._key, y._key]
-        _claim(x, _meta, y._node)
-        _data = _kernel(x._data, y._data)
+        _fit = _is_storable(x, _meta, y._node)
+        if _fit:
+            _data = _kernel(x._data, y._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        return _stored(_defs.logical_or, x, _data)
+        if _fit:
+            return _stored(_defs.logical_or, x, _data)
     return _overwrite(_defs.logical_or, x, y)
 
 
@@ -3161,12 +3281,14 @@ def logical_xor_(x: Tensor, y: Operand) -> Tensor:
         x, y = _pair(_defs.logical_xor, x, y)
     try:
         _kernel, _meta, _attrs = _defs.logical_xor.shortcuts[x._key, y._key]
-        _claim(x, _meta, y._node)
-        _data = _kernel(x._data, y._data)
+        _fit = _is_storable(x, _meta, y._node)
+        if _fit:
+            _data = _kernel(x._data, y._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        return _stored(_defs.logical_xor, x, _data)
+        if _fit:
+            return _stored(_defs.logical_xor, x, _data)
     return _overwrite(_defs.logical_xor, x, y)
 
 
@@ -3191,12 +3313,14 @@ def logical_not_(x: Tensor) -> Tensor:
     """`logical_not`, with the result stored in `x`."""
     try:
         _kernel, _meta, _attrs = _defs.logical_not.shortcuts[(x._key,)]
-        _claim(x, _meta)
-        _data = _kernel(x._data)
+        _fit = _is_storable(x, _meta)
+        if _fit:
+            _data = _kernel(x._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        return _stored(_defs.logical_not, x, _data)
+        if _fit:
+            return _stored(_defs.logical_not, x, _data)
     return _overwrite(_defs.logical_not, x)
 
 
@@ -3239,12 +3363,14 @@ def bitwise_left_shift_(x: Tensor, y: Operand, is_arithmetic: bool = True) -> Te
             y._key,
             is_arithmetic,
         ]
-        _claim(x, _meta, y._node)
-        _data = _kernel(x._data, y._data)
+        _fit = _is_storable(x, _meta, y._node)
+        if _fit:
+            _data = _kernel(x._data, y._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        return _stored(_defs.bitwise_left_shift, x, _data)
+        if _fit:
+            return _stored(_defs.bitwise_left_shift, x, _data)
     return _overwrite(_defs.bitwise_left_shift, x, y, is_arithmetic)
 
 
@@ -3288,12 +3414,14 @@ def bitwise_right_shift_(x: Tensor, y: Operand, is_arithmetic: bool = True) -> T
             y._key,
             is_arithmetic,
         ]
-        _claim(x, _meta, y._node)
-        _data = _kernel(x._data, y._data)
+        _fit = _is_storable(x, _meta, y._node)
+        if _fit:
+            _data = _kernel(x._data, y._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        return _stored(_defs.bitwise_right_shift, x, _data)
+        if _fit:
+            return _stored(_defs.bitwise_right_shift, x, _data)
     return _overwrite(_defs.bitwise_right_shift, x, y, is_arithmetic)
 
 
@@ -3401,12 +3529,14 @@ def relu_(x: Tensor) -> Tensor:
     """`relu`, with the result stored in `x`."""
     try:
         _kernel, _meta, _attrs = _defs.relu.shortcuts[(x._key,)]
-        _claim(x, _meta)
-        _data = _kernel(x._data)
+        _fit = _is_storable(x, _meta)
+        if _fit:
+            _data = _kernel(x._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        return _stored(_defs.relu, x, _data)
+        if _fit:
+            return _stored(_defs.relu, x, _data)
     return _overwrite(_defs.relu, x)
 
 
@@ -3437,12 +3567,14 @@ def softmax_(x: Tensor, axis: int = -1) -> Tensor:
     """`softmax`, with the result stored in `x`."""
     try:
         _kernel, _meta, _attrs = _defs.softmax.shortcuts[x._key, axis]
-        _claim(x, _meta)
-        _data = _kernel(x._data)
+        _fit = _is_storable(x, _meta)
+        if _fit:
+            _data = _kernel(x._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        return _stored(_defs.softmax, x, _data)
+        if _fit:
+            return _stored(_defs.softmax, x, _data)
     return _overwrite(_defs.softmax, x, axis)
 
 
@@ -3494,12 +3626,14 @@ def sigmoid_(x: Tensor) -> Tensor:
     """`sigmoid`, with the result stored in `x`."""
     try:
         _kernel, _meta, _attrs = _defs.sigmoid.shortcuts[(x._key,)]
-        _claim(x, _meta)
-        _data = _kernel(x._data)
+        _fit = _is_storable(x, _meta)
+        if _fit:
+            _data = _kernel(x._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        return _stored(_defs.sigmoid, x, _data)
+        if _fit:
+            return _stored(_defs.sigmoid, x, _data)
     return _overwrite(_defs.sigmoid, x)
 
 
@@ -3667,12 +3801,14 @@ def elu_(x: Tensor, alpha: float = 1.0) -> Tensor:
     """`elu`, with the result stored in `x`."""
     try:
         _kernel, _meta, _attrs = _defs.elu.shortcuts[x._key, _exact(alpha)]
-        _claim(x, _meta)
-        _data = _kernel(x._data, float(alpha))
+        _fit = _is_storable(x, _meta)
+        if _fit:
+            _data = _kernel(x._data, float(alpha))
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        return _stored(_defs.elu, x, _data)
+        if _fit:
+            return _stored(_defs.elu, x, _data)
     return _overwrite(_defs.elu, x, alpha)
 
 
@@ -3761,12 +3897,14 @@ def leaky_relu_(x: Tensor, negative_slope: float = 0.02) -> Tensor:
             x._key,
             _exact(negative_slope),
         ]
-        _claim(x, _meta)
-        _data = _kernel(x._data, float(negative_slope))
+        _fit = _is_storable(x, _meta)
+        if _fit:
+            _data = _kernel(x._data, float(negative_slope))
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        return _stored(_defs.leaky_relu, x, _data)
+        if _fit:
+            return _stored(_defs.leaky_relu, x, _data)
     return _overwrite(_defs.leaky_relu, x, negative_slope)
 
 
@@ -3841,12 +3979,14 @@ def hardtanh_(x: Tensor, t_min: float = 0.0, t_max: float = 24.0) -> Tensor:
             _exact(t_min),
             _exact(t_max),
         ]
-        _claim(x, _meta)
-        _data = _kernel(x._data, float(t_min), float(t_max))
+        _fit = _is_storable(x, _meta)
+        if _fit:
+            _data = _kernel(x._data, float(t_min), float(t_max))
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        return _stored(_defs.hardtanh, x, _data)
+        if _fit:
+            return _stored(_defs.hardtanh, x, _data)
     return _overwrite(_defs.hardtanh, x, t_min, t_max)
 
 
@@ -4008,12 +4148,14 @@ def thresholded_relu_(x: Tensor, threshold: float = 1.0, value: float = 0.0) -> 
             _exact(threshold),
             _exact(value),
         ]
-        _claim(x, _meta)
-        _data = _kernel(x._data, float(threshold), float(value))
+        _fit = _is_storable(x, _meta)
+        if _fit:
+            _data = _kernel(x._data, float(threshold), float(value))
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        return _stored(_defs.thresholded_relu, x, _data)
+        if _fit:
+            return _stored(_defs.thresholded_relu, x, _data)
     return _overwrite(_defs.thresholded_relu, x, threshold, value)
 
 
@@ -4471,12 +4613,14 @@ def cumsum_(
             exclusive,
             reverse,
         ]
-        _claim(x, _meta)
-        _data = _kernel(x._data)
+        _fit = _is_storable(x, _meta)
+        if _fit:
+            _data = _kernel(x._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        return _stored(_defs.cumsum, x, _data)
+        if _fit:
+            return _stored(_defs.cumsum, x, _data)
     return _overwrite(_defs.cumsum, x, axis, flatten, exclusive, reverse)
 
 
@@ -4552,12 +4696,14 @@ def cumprod_(
             exclusive,
             reverse,
         ]
-        _claim(x, _meta)
-        _data = _kernel(x._data)
+        _fit = _is_storable(x, _meta)
+        if _fit:
+            _data = _kernel(x._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        return _stored(_defs.cumprod, x, _data)
+        if _fit:
+            return _stored(_defs.cumprod, x, _data)
     return _overwrite(_defs.cumprod, x, dim, exclusive, reverse)
 
 
@@ -4870,12 +5016,14 @@ def l1_norm_(x: Tensor) -> Tensor:
             if _recording():
                 raise LookupError
         _kernel, _meta, _attrs = _defs.l1_norm.shortcuts[(x._key,)]
-        _claim(x, _meta)
-        _data = _kernel(x._data)
+        _fit = _is_storable(x, _meta)
+        if _fit:
+            _data = _kernel(x._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        return _stored(_defs.l1_norm, x, _data)
+        if _fit:
+            return _stored(_defs.l1_norm, x, _data)
     return _overwrite(_defs.l1_norm, x)
 
 
@@ -5098,12 +5246,14 @@ def assign_(x: Tensor) -> Tensor:
     """`assign`, with the result stored in `x`."""
     try:
         _kernel, _meta, _attrs = _defs.assign.shortcuts[(x._key,)]
-        _claim(x, _meta)
-        _data = _kernel(x._data)
+        _fit = _is_storable(x, _meta)
+        if _fit:
+            _data = _kernel(x._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        return _stored(_defs.assign, x, _data)
+        if _fit:
+            return _stored(_defs.assign, x, _data)
     return _overwrite(_defs.assign, x)
 
 
@@ -6172,12 +6322,14 @@ def tril_(x: Tensor, diagonal: int = 0) -> Tensor:
     """`tril`, with the result stored in `x`."""
     try:
         _kernel, _meta, _attrs = _defs.tril.shortcuts[x._key, diagonal]
-        _claim(x, _meta)
-        _data = _kernel(x._data)
+        _fit = _is_storable(x, _meta)
+        if _fit:
+            _data = _kernel(x._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        return _stored(_defs.tril, x, _data)
+        if _fit:
+            return _stored(_defs.tril, x, _data)
     return _overwrite(_defs.tril, x, diagonal)
 
 
@@ -6207,12 +6359,14 @@ def triu_(x: Tensor, diagonal: int = 0) -> Tensor:
     """`triu`, with the result stored in `x`."""
     try:
         _kernel, _meta, _attrs = _defs.triu.shortcuts[x._key, diagonal]
-        _claim(x, _meta)
-        _data = _kernel(x._data)
+        _fit = _is_storable(x, _meta)
+        if _fit:
+            _data = _kernel(x._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        return _stored(_defs.triu, x, _data)
+        if _fit:
+            return _stored(_defs.triu, x, _data)
     return _overwrite(_defs.triu, x, diagonal)
 
 
@@ -6755,12 +6909,14 @@ def fill_(x: Tensor, value: Scalar = 0) -> Tensor:
     """`fill`, with the result stored in `x`."""
     try:
         _kernel, _meta, _attrs = _defs.fill.shortcuts[x._key, _exact(value)]
-        _claim(x, _meta)
-        _data = _kernel(x._data, value)
+        _fit = _is_storable(x, _meta)
+        if _fit:
+            _data = _kernel(x._data, value)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        return _stored(_defs.fill, x, _data)
+        if _fit:
+            return _stored(_defs.fill, x, _data)
     return _overwrite(_defs.fill, x, value)
 
 
@@ -6815,12 +6971,14 @@ def fill_diagonal_(
             offset,
             wrap,
         ]
-        _claim(x, _meta)
-        _data = _kernel(x._data, float(value))
+        _fit = _is_storable(x, _meta)
+        if _fit:
+            _data = _kernel(x._data, float(value))
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        return _stored(_defs.fill_diagonal, x, _data)
+        if _fit:
+            return _stored(_defs.fill_diagonal, x, _data)
     return _overwrite(_defs.fill_diagonal, x, value, offset, wrap)
 
 
@@ -9003,12 +9161,14 @@ def bce_loss_(input: Tensor, label: Operand) -> Tensor:
         input, label = _pair(_defs.bce_loss, input, label)
     try:
         _kernel, _meta, _attrs = _defs.bce_loss.shortcuts[input._key, label._key]
-        _claim(input, _meta, label._node)
-        _data = _kernel(input._data, label._data)
+        _fit = _is_storable(input, _meta, label._node)
+        if _fit:
+            _data = _kernel(input._data, label._data)
     except Exception:
         pass  # the slow path makes the plan, or says what is wrong
     else:
-        return _stored(_defs.bce_loss, input, _data)
+        if _fit:
+            return _stored(_defs.bce_loss, input, _data)
     return _overwrite(_defs.bce_loss, input, label)
 
 

@@ -34,7 +34,7 @@ from opwright.runtime.core.inference import (
     shape_of,
     shapes_of,
 )
-from opwright.runtime.core.inplace import claim, overwrite, rebind, stored
+from opwright.runtime.core.inplace import is_storable, overwrite, rebind, stored
 from opwright.runtime.core.keys import exact, frozen, metas_key, spelled
 from opwright.runtime.core.library import Namespace
 from opwright.runtime.core.meta import TensorMeta
@@ -123,7 +123,7 @@ __all__ = [
     "rebind",
     "Stageable",
     "stored",
-    "claim",
+    "is_storable",
     "recording",
     "run_rule",
     "scipy_for",

@@ -12,8 +12,8 @@ from opwright.codegen.model.spelling import IMPORT_SUPPORT
 _SUPPORT = "opwright.runtime.support"
 # Wrappers bind these to names of their own, which saves a lookup on each call.
 _HELPERS = (
-    *("call", "claim", "exact", "frozen", "link", "operands", "overwrite", "pair"),
-    *("rebind", "recording", "stored", "unpacked"),
+    *("call", "exact", "frozen", "is_storable", "link", "operands", "overwrite"),
+    *("pair", "rebind", "recording", "stored", "unpacked"),
 )
 # For names that the runtime does not give: what shows their use, and their import.
 _SIGNS = {

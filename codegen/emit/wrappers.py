@@ -28,6 +28,7 @@ class FastPath(NamedTuple):
     unconverted: str  # the `if` that finds inputs which are not tensors yet
     convert: str
     attempt: list[str]  # any error in these sends the call down the slow path
+    run: Group  # the last of them, before it is laid out
     link: str  # for a view
     tracked: str  # the `if` that tells whether autodiff must see the call
     record: str
@@ -152,12 +153,14 @@ def _fast_path(op: Op) -> FastPath:
         attempt.append(plain(f"_shortcuts = {definition}.shortcuts", 2))
         found = "_kernel, _meta, _attrs = _shortcuts["
     lookup = Group(found, key, "]") if len(key) > 1 else f"{found}{tuple_of(key)}]"
-    attempt += [plain(lookup, 2), plain(Group("_data = _kernel(", passed), 2)]
+    run = Group("_data = _kernel(", passed)
+    attempt += [plain(lookup, 2), plain(run, 2)]
     link = Group("_link(", ["_out", *names, definition, resolved])
     return FastPath(
         unconverted,
         convert,
         attempt,
+        run,
         plain(link, 2) if op.view else "",
         tracked,
         record,
@@ -173,16 +176,19 @@ def _in_place(op: Op, fast: FastPath) -> FastPath | None:
     # The first must stay what the caller passed, so only the second is converted.
     tests = [f"isinstance({first}, Tensor)"]
     tests += [f"not isinstance({name}, Tensor)" for name in others]
-    *lookup, run = fast.attempt
-    claim = Group("_claim(", [first, "_meta", *[f"{name}._node" for name in others]])
+    sources = [f"{name}._node" for name in others]
+    check = Group("_fit = _is_storable(", [first, "_meta", *sources])
+    run = f"if _fit:\n{INDENT * 3}{plain(fast.run, 3)}"
+    store = Group("return _stored(", [f"_defs.{op.name}", first, "_data"])
     return FastPath(
         _condition(tests, "and", 1),
         fast.convert if others else "",
-        [*lookup, plain(claim, 2), run],
+        [*fast.attempt[:-1], plain(check, 2), run],
+        fast.run,
         link="",
         tracked="",
         record="",
-        store=plain(Group("return _stored(", [f"_defs.{op.name}", first, "_data"]), 2),
+        store=plain(store, 3),
     )
 
 

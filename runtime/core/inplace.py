@@ -1,7 +1,7 @@
 """The in-place forms of ops: compute as usual, then store the result.
 
 Where a target `is_plain`, the store is a copy between arrays. A wrapper makes that
-itself for a small result, with `claim` and `stored`. All else comes to `overwrite`.
+itself for a small result, with `is_storable` and `stored`. All else goes to `overwrite`.
 """
 
 from __future__ import annotations
@@ -45,15 +45,14 @@ if TYPE_CHECKING:
 _FEW = 2**12  # elements; to copy more costs more than to find the ufunc
 
 
-def claim(target: Any, meta: TensorMeta, source: Node | None = None) -> None:
-    """Fail unless a wrapper may copy a result with this meta and history to `target`."""
-    is_fit = meta is target._meta and is_plain(target) and target._data.size <= _FEW
-    if not is_fit or (source and recording()):
-        raise LookupError
+def is_storable(target: Any, meta: TensorMeta, source: Node | None = None) -> bool:
+    """Whether a wrapper may copy a result with this meta and history to `target`."""
+    is_fit = meta is target._meta and target._data.size <= _FEW and is_plain(target)
+    return is_fit and not (source and recording())
 
 
 def stored(op: Op, target: Tensor, data: Array) -> Tensor:
-    """`target`, which was claimed, with these elements."""
+    """`target`, which is storable, with these elements."""
     target._data[...] = data
     mark_written(target, op.inplace_name)
     return target
