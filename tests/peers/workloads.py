@@ -194,6 +194,10 @@ def _grown(case, sizes):
         return [factor if size in sizes else 1 for size in shape]
 
     tiled = map_tensors(lambda a: np.tile(a, repeats(a.shape)), case.inputs)
+    # A product of two lengthened axes, as of batch and channels, can fill the memory.
+    results = flatten(case.but(inputs=tiled).inferred)
+    if any(not meta.symbolic and meta.size > 64 * LARGE for meta in results):
+        raise OpError("the result is too large")
     pairs = zip(case.op.arguments, tiled, strict=False)
     given = {name: value for name, value in pairs if name in case.sampled}
     outline = Outline(case.but(inputs=tiled).metas, case.attrs)
