@@ -99,6 +99,10 @@ class Fusion:
 
             fused = FusedOp(self.op, self.plan, inputs, attrs, self.large)
             remember(self._fused, key, fused, VALUES_KEPT)
+            if not (fused.gains or self.op.per_call):  # nor will any later call
+                self.plan.fusion = None
+                if self.plan.runner:
+                    self.plan.offer(self.op)
         return fused
 
     def _key(self, attrs: Values) -> Any:
