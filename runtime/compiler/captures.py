@@ -42,6 +42,7 @@ class Captured:
         self.is_exact = all([x.op.view or x.op.original.is_exact for x in nodes])
         found = [x for x in nodes if _size(x) >= large] if is_fusible else []
         self.is_large = bool(found)
+        self.passes = max(sum([not x.op.view for x in found]), 1)  # if not fused
         self.computes = not all([x.op.view or _moves(x) for x in found])
         self._is_flat = whole.out_structure == program.out_structure
 

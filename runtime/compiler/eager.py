@@ -63,7 +63,7 @@ class Fusion:
     """`work` is that of one call, and a tensor of `large` elements is worth fusing."""
 
     def __init__(self, op: Op, plan: Plan, work: int, large: int) -> None:
-        self.op, self.plan, self.large = op, plan, large
+        self.op, self.plan, self.work, self.large = op, plan, work, large
         self.repaid_after = max(REPAID_AFTER // work, LEAST_CALLS)
         self.is_exact = op.is_exact
         self.calls = 0
@@ -99,6 +99,9 @@ class Fusion:
 
             fused = FusedOp(self.op, self.plan, inputs, attrs, self.large)
             remember(self._fused, key, fused, VALUES_KEPT)
+            self.repaid_after = max(
+                REPAID_AFTER // (self.work * fused.passes), LEAST_CALLS
+            )
             if not (fused.gains or self.op.per_call):  # nor will any later call
                 self.plan.fusion = None
                 if self.plan.runner:

@@ -37,6 +37,7 @@ class FusedOp:
         self.op, self.plan, self.large = op, plan, large
         self.is_exact = op.is_exact
         self.gains = self.computes = False
+        self.passes = 1
         self._runs: dict[Any, Any] = {}  # by the strides of the inputs
         self._node, self._metas = nodes.Node(op, (), attrs, ()), metas_of(inputs)
         arrangement = repr(map_tensors(lambda _: 0, inputs))
@@ -47,7 +48,7 @@ class FusedOp:
         except (OpError, NotImplementedError):
             return  # its formula needs values, or the usual path reports the fault
         self.is_exact = self.is_exact or (not op.kernels and found.is_exact)
-        self.computes = found.computes
+        self.computes, self.passes = found.computes, found.passes
         self.gains = found.is_large if self.is_exact else self.computes
         self.flat = compiled(found.program, rows)
 
