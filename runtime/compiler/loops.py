@@ -192,7 +192,7 @@ class _Lowering:
             strides = [
                 (
                     const(step, "int64")
-                    if step == 0 or (loop == self.lane and step in (1, 2, -1))
+                    if step == 0 or (loop == self.lane and step in (1, 2, 3, 4, -1))
                     else self.entry(step)
                 )
                 for loop, step in enumerate(steps)

@@ -55,21 +55,21 @@ class Stores:
         target, value = move(target), moved(value, move)
         for axis, size in enumerate(sizes if unrolls and len(sizes) > 1 else ()):
             is_flipped = any(x.value.strides[axis] < 0 for x in leaves([value]))
-            if size == 2 and (is_flipped or axis == len(sizes) - 1):
-                return self._write_pairs(target, sizes, value, axis)
+            if (size == 2 and is_flipped) or (size <= SHORT and axis == len(sizes) - 1):
+                return self._unrolled(target, sizes, value, axis)
         return [self._add(Nest(sizes, [Write(target, value)]))]
 
-    def _write_pairs(
+    def _unrolled(
         self, target: Access, shape: Ints, value: Expr, axis: int
     ) -> list[Nest]:
-        """A loop of two steps as two stores, which then share the loops that remain."""
-        half = (*shape[:axis], 1, *shape[axis + 1 :])
+        """A short loop as a store for each step, which then share the loops that remain."""
+        step = (*shape[:axis], 1, *shape[axis + 1 :])
 
-        def write_half(at: int) -> list[Nest]:
+        def write_step(at: int) -> list[Nest]:
             part = moved(value, lambda access: access.sliced(axis, at, 1))
-            return self.write(target.sliced(axis, at, 1), half, part, unrolls=False)
+            return self.write(target.sliced(axis, at, 1), step, part, unrolls=False)
 
-        return write_half(0) + write_half(1)
+        return [nest for at in range(shape[axis]) for nest in write_step(at)]
 
     def reduce(
         self, kind: str, shape: Ints, value: Expr, axes: Ints, is_spread: bool

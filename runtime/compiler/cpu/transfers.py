@@ -7,6 +7,8 @@ from typing import NamedTuple
 from opwright.runtime.compiler.cpu.vectors import Vectors, scalar_type
 from opwright.runtime.native.assembler import Assembler, Typed, lane_numbers
 
+_NEAR = ("2", "3", "4")  # strides at which masked vectors beat single elements
+
 
 def stored_type(dtype: str) -> str:
     return "i8" if dtype == "bool" else scalar_type(dtype)
@@ -36,9 +38,10 @@ class Span(NamedTuple):
             mask = self.mask and vectors.shuffle(self.mask, backward)
             value = self._load(self._moved(1 - lanes), mask, lanes)
             value = vectors.shuffle(value, backward)
-        elif spacing == "2" and vectors.machine.has_masks:
-            value = self._load(self.first, self._every_other(), 2 * lanes)
-            value = vectors.shuffle(value, range(0, 2 * lanes, 2))
+        elif spacing in _NEAR and vectors.machine.has_masks:
+            step = int(spacing)
+            value = self._load(self.first, self._spaced(step), step * lanes)
+            value = vectors.shuffle(value, range(0, step * lanes, step))
         else:
             name = f"llvm.masked.gather.{vectors.suffix(element)}.v{lanes}p0"
             where = self._pointers(), Typed("i32", "1"), self._mask()
@@ -59,9 +62,10 @@ class Span(NamedTuple):
             out.do(f"store {element} {scalar}, ptr {self.first}, align 1")
         elif self.stride == "1":
             out.store(value, self.first, self.mask)
-        elif self.stride == "2" and vectors.machine.has_masks:
-            doubled = vectors.shuffle(value, [at // 2 for at in range(2 * lanes)])
-            out.store(doubled, self.first, self._every_other())
+        elif self.stride in _NEAR and vectors.machine.has_masks:
+            step = int(self.stride)
+            spread = vectors.shuffle(value, [at // step for at in range(step * lanes)])
+            out.store(spread, self.first, self._spaced(step))
         else:
             name = f"llvm.masked.scatter.{vectors.suffix(element)}.v{lanes}p0"
             where = self._pointers(), Typed("i32", "1"), self._mask()
@@ -78,9 +82,9 @@ class Span(NamedTuple):
     def _mask(self) -> Typed:
         return self.mask or Typed(self.vectors.vector("i1"), "splat (i1 true)")
 
-    def _every_other(self) -> Typed:
+    def _spaced(self, step: int) -> Typed:
         lanes, mask = self.vectors.lanes, self._mask()
-        picks = [lanes if at % 2 else at // 2 for at in range(2 * lanes)]
+        picks = [lanes if at % step else at // step for at in range(step * lanes)]
         return self.vectors.shuffle(mask, picks, Typed(mask.type, "zeroinitializer"))
 
     def _pointers(self) -> Typed:
