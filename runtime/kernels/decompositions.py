@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from opwright.runtime.core.backends import Array, ArrayModule, scipy_for
 from opwright.runtime.core.meta import TensorMeta
+from opwright.runtime.kernels import native
 from opwright.runtime.kernels.lapack import linalg_of
 from opwright.runtime.kernels.rearranging import lower_triangle
 from opwright.runtime.kernels.validity import is_surely_finite
@@ -37,7 +39,25 @@ def substituter(
     def downwards(x: Array, y: Array) -> Array:
         return upwards(x[..., ::-1, ::-1], y[..., ::-1, :])[..., ::-1, :].copy()
 
-    return upwards if upper else downwards
+    solve = upwards if upper else downwards
+    if x.dtype.kind != "f" or not native.repays(xp, out.size * size // 4):
+        return solve
+
+    def natively(x: Array, y: Array) -> Array:
+        out = _side_by_side(partial(_by_blocks, upper=upper, unit=unit), xp, x, y)
+        # A singular matrix, an infinity or a NaN shows in the result.
+        return out if is_surely_finite(xp, out) else solve(x, y)
+
+    return natively
+
+
+def _by_blocks(xp: ArrayModule, x: Array, y: Array, upper: bool, unit: bool) -> Array:
+    from opwright.runtime.kernels.native.triangles import substitute
+
+    x, out = _batched(xp, x, y), _batched(xp, y, x).copy()
+    matrices, sides = [each.reshape(-1, *each.shape[-2:]) for each in (x, out)]
+    substitute(matrices, sides, upper, unit)
+    return out
 
 
 def _side_by_side(solve: Any, xp: ArrayModule, x: Array, y: Array) -> Array:
