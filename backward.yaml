@@ -785,10 +785,43 @@
   formula:
     input_grad: diagonal(out_grad, offset, dim1, dim2)
 
+- backward_op: channel_shuffle_grad
+  forward: channel_shuffle
+  args: (Tensor out_grad, int groups, str data_format = "NCHW")
+  formula: rules.regrouped(out_grad, data_format, "n cg h w", "n gc h w", "g", groups)
+
+- backward_op: pixel_shuffle_grad
+  forward: pixel_shuffle
+  args: (Tensor out_grad, int upscale_factor, str data_format)
+  formula: pixel_unshuffle(out_grad, upscale_factor, data_format)
+
+- backward_op: pixel_unshuffle_grad
+  forward: pixel_unshuffle
+  args: (Tensor out_grad, int downscale_factor, str data_format)
+  formula: pixel_shuffle(out_grad, downscale_factor, data_format)
+
 - backward_op: roll_grad
   forward: roll
   args: (Tensor x, Tensor out_grad, IntArray shifts, int64_t[] axis)
   formula: roll(out_grad, [-shift for shift in shifts], axis)
+
+- backward_op: diagonal_grad
+  forward: diagonal
+  args: (Tensor x, Tensor out_grad, int offset = 0, int axis1 = 0, int axis2 = 1)
+  roles:
+    axis1: axis_of(x)
+    axis2: axis_of(x)
+  formula:
+    order: "[axis1, axis2, *[at for at in range(x.ndim) if at not in (axis1, axis2)]]"
+    steps: iota(out_grad.shape[-1:], int64, out_grad.device)
+    blank: zeros([x.shape[at] for at in order], out_grad.dtype, out_grad.device)
+    line: rules.in_front(out_grad, [out_grad.ndim - 1])
+    x_grad: transpose(index_set(blank, [steps + max(-offset, 0), steps + max(offset, 0)], line, True), rules.inverse(order))
+  kernel:
+    let:
+      embed: kernels.embedder(xp, x, offset, axis1, axis2)
+    expr: embed(out_grad)
+    fresh: true
 
 - backward_op: unstack_grad
   forward: unstack
@@ -811,8 +844,11 @@
 
 - backward_op: index_get_grad
   forward: index_get
-  formula:
-    x_grad: index_set(rules.zeros(x.shape, out_grad), indices, out_grad, True)
+  args: (Tensor x, Tensor[] indices, Tensor out_grad)
+  formula: index_set(rules.zeros(x.shape, out_grad), indices, out_grad, True)
+  kernel:
+    expr: kernels.summed_at(xp, x.shape, indices, out_grad)
+    fresh: true
 
 - backward_op: index_set_grad
   forward: index_set
@@ -1064,6 +1100,11 @@
   args: (Tensor x, Tensor out_grad, IntArray sizes = {}, float[] scale = {}, str mode = "linear", str alignment = "centers")
   accumulate: true
   formula: rules.resized_back(out_grad, x.shape, sizes, scale, mode == "linear", alignment)
+  kernel:
+    let:
+      run: kernels.resizer_back(xp, x.shape, out_grad, sizes, scale, mode == "linear", alignment)
+    expr: run(out_grad)
+    fresh: true
 
 # It takes the statistics from x again, so that only x is saved and higher orders see them.
 - backward_op: unit_rms_grad

@@ -3059,6 +3059,14 @@
   args: (Tensor x)
   output: Tensor(size)
   formula: full([], x.size, int64, x.device)
+  infer_meta:
+    shape: -> size[]
+    dtype: int64
+  kernel:
+    let:
+      count: xp.asarray(x.size, "int64")
+    expr: count.copy()
+    fresh: true
   no_need_buffer: x
   reference: np.prod(x.shape, dtype=int)
 
@@ -3458,7 +3466,9 @@
     shape: -> out[*shape]
     dtype: x
   kernel:
-    expr: x.reshape(shape)
+    let:
+      is_large: kernels.copies_natively(xp, x)
+    expr: kernels.reshaped(x, shape) if is_large else x.reshape(shape)
   view: (x -> out)
   inplace: (x -> out)
   primitive: reshape_p
@@ -3736,8 +3746,8 @@
     dtype: x
   kernel:
     let:
-      sizes: out.shape
-    expr: x.reshape(sizes)
+      sizes, is_large: out.shape, kernels.copies_natively(xp, x)
+    expr: kernels.reshaped(x, sizes) if is_large else x.reshape(sizes)
   view: (x -> out)
   inplace: (x -> out)
   reference: >-
@@ -3849,6 +3859,7 @@
   kernel:
     expr: x.diagonal(offset, axis1, axis2).copy()
     fresh: true
+  backward: diagonal_grad
   reference: >-
     np.moveaxis(x, (axis1, axis2), (-2, -1))[..., np.eye(x.shape[axis1], x.shape[axis2], offset, bool)]
 
@@ -3873,7 +3884,7 @@
     dtype: input
   kernel:
     let:
-      embed: kernels.embedder(xp, input, offset, rules.last(out.shape, [dim1, dim2])[0])
+      embed: kernels.embedder(xp, out, offset, dim1, dim2)
     expr: embed(input)
     fresh: true
   reference: >-
@@ -3918,6 +3929,7 @@
   formula: rules.regrouped(x, data_format, "n gc h w", "n cg h w", "g", groups)
   reference: >-
     x.take(np.arange(x.shape[data_format.index("C")]).reshape(groups, -1).ravel("F"), data_format.index("C"))
+  backward: channel_shuffle_grad
   samples:
     - { x: "rng.normal(size=(2, 6, 2, 3))", groups: 2 }
     - { x: "rng.normal(size=(1, 2, 2, 6))", groups: 3, data_format: "'NHWC'" }
@@ -3929,6 +3941,7 @@
   enum: *image_formats
   formula: rules.regrouped(x, data_format, "n cij h w", "n c hi wj", "ij", upscale_factor)
   reference: references.pixels_shuffled(x, upscale_factor, data_format)
+  backward: pixel_shuffle_grad
   samples:
     - { x: "rng.normal(size=(2, 8, 2, 3))", upscale_factor: 2 }
     - { x: "rng.normal(size=(1, 2, 1, 18))", upscale_factor: 3, data_format: "'NHWC'" }
@@ -3940,6 +3953,7 @@
   enum: *image_formats
   formula: rules.regrouped(x, data_format, "n c hi wj", "n cij h w", "ij", downscale_factor)
   reference: references.pixels_unshuffled(x, downscale_factor, data_format)
+  backward: pixel_unshuffle_grad
   samples:
     - { x: "rng.normal(size=(2, 2, 4, 6))", downscale_factor: 2 }
     - { x: "rng.normal(size=(1, 3, 6, 2))", downscale_factor: 3, data_format: "'NHWC'" }

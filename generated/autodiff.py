@@ -2872,6 +2872,39 @@ def _triu_pullback(
     return (_input_grad,)
 
 
+def diagonal_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -> Node:
+    """Saves no data for `diagonal_grad`."""
+    _meta = out._meta
+    _x_meta = x._meta
+    return Node(
+        _defs.diagonal,
+        _diagonal_pullback.run,
+        _parents,
+        (),
+        (),
+        (*_attrs, _x_meta),
+        _meta,
+    )
+
+
+@_rt.Stageable
+def _diagonal_pullback(
+    _node: Node,
+    _needs: Parents,
+    _grad: Value,
+    _results: Values,
+) -> Value:
+    offset, axis1, axis2, _x_meta = _node.attrs
+    _input_grad = _backward_ops.diagonal_grad(
+        _rt.hollow(_x_meta),
+        _grad,
+        offset,
+        axis1,
+        axis2,
+    )
+    return (_input_grad,)
+
+
 def diag_embed_wiring(
     _parents: Parents,
     input: Value,
@@ -2905,6 +2938,111 @@ def _diag_embed_pullback(
         offset,
         dim1,
         dim2,
+    )
+    return (_input_grad,)
+
+
+def channel_shuffle_wiring(
+    _parents: Parents,
+    x: Value,
+    out: Value,
+    _attrs: Values,
+) -> Node:
+    """Saves no data for `channel_shuffle_grad`."""
+    _meta = out._meta
+    return Node(
+        _defs.channel_shuffle,
+        _channel_shuffle_pullback.run,
+        _parents,
+        (),
+        (),
+        _attrs,
+        _meta,
+    )
+
+
+@_rt.Stageable
+def _channel_shuffle_pullback(
+    _node: Node,
+    _needs: Parents,
+    _grad: Value,
+    _results: Values,
+) -> Value:
+    groups, data_format = _node.attrs
+    _input_grad = _backward_formulas.channel_shuffle_grad_formula(
+        _grad,
+        groups,
+        data_format,
+    )
+    return (_input_grad,)
+
+
+def pixel_shuffle_wiring(
+    _parents: Parents,
+    x: Value,
+    out: Value,
+    _attrs: Values,
+) -> Node:
+    """Saves no data for `pixel_shuffle_grad`."""
+    _meta = out._meta
+    return Node(
+        _defs.pixel_shuffle,
+        _pixel_shuffle_pullback.run,
+        _parents,
+        (),
+        (),
+        _attrs,
+        _meta,
+    )
+
+
+@_rt.Stageable
+def _pixel_shuffle_pullback(
+    _node: Node,
+    _needs: Parents,
+    _grad: Value,
+    _results: Values,
+) -> Value:
+    upscale_factor, data_format = _node.attrs
+    _input_grad = _backward_formulas.pixel_shuffle_grad_formula(
+        _grad,
+        upscale_factor,
+        data_format,
+    )
+    return (_input_grad,)
+
+
+def pixel_unshuffle_wiring(
+    _parents: Parents,
+    x: Value,
+    out: Value,
+    _attrs: Values,
+) -> Node:
+    """Saves no data for `pixel_unshuffle_grad`."""
+    _meta = out._meta
+    return Node(
+        _defs.pixel_unshuffle,
+        _pixel_unshuffle_pullback.run,
+        _parents,
+        (),
+        (),
+        _attrs,
+        _meta,
+    )
+
+
+@_rt.Stageable
+def _pixel_unshuffle_pullback(
+    _node: Node,
+    _needs: Parents,
+    _grad: Value,
+    _results: Values,
+) -> Value:
+    downscale_factor, data_format = _node.attrs
+    _input_grad = _backward_formulas.pixel_unshuffle_grad_formula(
+        _grad,
+        downscale_factor,
+        data_format,
     )
     return (_input_grad,)
 
@@ -2983,7 +3121,7 @@ def _index_get_pullback(
 ) -> Value:
     (indices,) = _node.saved
     (_x_meta,) = _node.attrs
-    _input_grad = _backward_formulas.index_get_grad_formula(_x_meta, indices, _grad)
+    _input_grad = _backward_ops.index_get_grad(_rt.hollow(_x_meta), indices, _grad)
     return _input_grad, None
 
 

@@ -3698,6 +3698,7 @@ numel = Op(
     spec_file="ops.yaml",
     inputs=(Input("x", differentiable=False),),
     outputs=(Output("size"),),
+    kernels=(Kernel("numel", stage=_kernels.numel_kernel, fresh=True, helpers=()),),
     shape=_inference.NumelShape,
     dtype=_inference.NumelDtype,
     has_formula=True,
@@ -4069,7 +4070,14 @@ reshape = Op(
     inputs=(Input("x"),),
     attrs=(Attr("shape", "IntArray", role=("new_shape", "x")),),
     outputs=(Output("out"),),
-    kernels=(Kernel("reshape", stage=_kernels.reshape_kernel, fresh=True, helpers=()),),
+    kernels=(
+        Kernel(
+            "reshape",
+            stage=_kernels.reshape_kernel,
+            fresh=True,
+            helpers=("opwright.runtime.kernels.layout",),
+        ),
+    ),
     shape=_inference.ReshapeShape,
     dtype=_inference.ReshapeDtype,
     backward="reshape_grad",
@@ -4370,7 +4378,14 @@ flatten = Op(
         Attr("stop_axis", "int", 1, role=("axis_of", "x")),
     ),
     outputs=(Output("out"),),
-    kernels=(Kernel("flatten", stage=_kernels.flatten_kernel, fresh=True, helpers=()),),
+    kernels=(
+        Kernel(
+            "flatten",
+            stage=_kernels.flatten_kernel,
+            fresh=True,
+            helpers=("opwright.runtime.kernels.layout",),
+        ),
+    ),
     shape=_inference.FlattenShape,
     dtype=_inference.FlattenDtype,
     has_formula=True,
@@ -4507,6 +4522,7 @@ diagonal = Op(
     dtype=_inference.DiagonalDtype,
     has_formula=True,
     helpers=("opwright.runtime.rules.rearranging",),
+    backward="diagonal_grad",
 )
 
 diag_embed = Op(
@@ -4526,10 +4542,7 @@ diag_embed = Op(
             "diag_embed",
             stage=_kernels.diag_embed_kernel,
             fresh=True,
-            helpers=(
-                "opwright.runtime.kernels.rearranging",
-                "opwright.runtime.rules.reductions",
-            ),
+            helpers=("opwright.runtime.kernels.rearranging",),
         ),
     ),
     shape=_inference.DiagEmbedShape,
@@ -4592,6 +4605,7 @@ channel_shuffle = Op(
     dtype=_inference.ChannelShuffleDtype,
     has_formula=True,
     helpers=("opwright.runtime.rules.rearranging",),
+    backward="channel_shuffle_grad",
 )
 
 pixel_shuffle = Op(
@@ -4609,6 +4623,7 @@ pixel_shuffle = Op(
     dtype=_inference.PixelShuffleDtype,
     has_formula=True,
     helpers=("opwright.runtime.rules.rearranging",),
+    backward="pixel_shuffle_grad",
 )
 
 pixel_unshuffle = Op(
@@ -4626,6 +4641,7 @@ pixel_unshuffle = Op(
     dtype=_inference.PixelUnshuffleDtype,
     has_formula=True,
     helpers=("opwright.runtime.rules.rearranging",),
+    backward="pixel_unshuffle_grad",
 )
 
 diag = Op(

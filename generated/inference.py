@@ -2449,10 +2449,22 @@ ShapeShape = GammalnShape
 ShapeDtype = GammalnDtype
 
 
-NumelShape = GammalnShape
+class NumelShape(_rt.ShapeRule):
+    """-> size[]"""
+
+    results = {"size": ()}
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        return ((),)
 
 
-NumelDtype = GammalnDtype
+class NumelDtype(_rt.DtypeRule):
+    """int64"""
+
+    @staticmethod
+    def infer(x: Value) -> Values:
+        return (_rt.as_dtype("int64"),)
 
 
 class LinspaceShape(_rt.ShapeRule):

@@ -1417,6 +1417,15 @@ def full_int_array_kernel(
     return _run
 
 
+def numel_kernel(xp: Value, x: Value, size: Value) -> Staged:
+    count = xp.asarray(x.size, "int64")
+
+    def _run(x: Value) -> Value:
+        return count.copy()
+
+    return _run
+
+
 def linspace_kernel(
     xp: Value,
     start: Value,
@@ -1576,8 +1585,15 @@ def poisson_kernel(xp: Value, x: Value, out: Value) -> Staged:
 
 
 def reshape_kernel(xp: Value, x: Value, shape: Value, out: Value) -> Staged:
+    from opwright.runtime.kernels.layout import (
+        copies_natively as _kernels_copies_natively,
+    )
+    from opwright.runtime.kernels.layout import reshaped as _kernels_reshaped
+
+    is_large = _kernels_copies_natively(xp, x)
+
     def _run(x: Value) -> Value:
-        return x.reshape(shape)
+        return _kernels_reshaped(x, shape) if is_large else x.reshape(shape)
 
     return _run
 
@@ -1742,10 +1758,15 @@ def flatten_kernel(
     stop_axis: Value,
     out: Value,
 ) -> Staged:
-    sizes = out.shape
+    from opwright.runtime.kernels.layout import (
+        copies_natively as _kernels_copies_natively,
+    )
+    from opwright.runtime.kernels.layout import reshaped as _kernels_reshaped
+
+    sizes, is_large = (out.shape, _kernels_copies_natively(xp, x))
 
     def _run(x: Value) -> Value:
-        return x.reshape(sizes)
+        return _kernels_reshaped(x, sizes) if is_large else x.reshape(sizes)
 
     return _run
 
@@ -1838,11 +1859,8 @@ def diag_embed_kernel(
     out: Value,
 ) -> Staged:
     from opwright.runtime.kernels.rearranging import embedder as _kernels_embedder
-    from opwright.runtime.rules.reductions import last as _rules_last
 
-    embed = _kernels_embedder(
-        xp, input, offset, _rules_last(out.shape, [dim1, dim2])[0]
-    )
+    embed = _kernels_embedder(xp, out, offset, dim1, dim2)
     return embed
 
 

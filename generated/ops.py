@@ -6377,9 +6377,6 @@ def diagonal(x: Operand, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Ten
     if not isinstance(x, Tensor):
         (x,) = _operands(_defs.diagonal, x)
     try:
-        if x._node:
-            if _recording():
-                raise LookupError
         _kernel, _meta, _attrs = _defs.diagonal.shortcuts[x._key, offset, axis1, axis2]
         _data = _kernel(x._data)
     except Exception:
@@ -6388,6 +6385,9 @@ def diagonal(x: Operand, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Ten
         _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
+        if x._node:
+            if _recording() and _meta.inexact:
+                _out._node = _defs.diagonal.wiring((x._node,), x, _out, _attrs)
         return _out
     return _call(_defs.diagonal, x, offset, axis1, axis2)
 
@@ -6451,9 +6451,6 @@ def channel_shuffle(x: Operand, groups: int, data_format: str = "NCHW") -> Tenso
     if not isinstance(x, Tensor):
         (x,) = _operands(_defs.channel_shuffle, x)
     try:
-        if x._node:
-            if _recording():
-                raise LookupError
         _kernel, _meta, _attrs = _defs.channel_shuffle.shortcuts[
             x._key,
             groups,
@@ -6466,6 +6463,9 @@ def channel_shuffle(x: Operand, groups: int, data_format: str = "NCHW") -> Tenso
         _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
+        if x._node:
+            if _recording() and _meta.inexact:
+                _out._node = _defs.channel_shuffle.wiring((x._node,), x, _out, _attrs)
         return _out
     return _call(_defs.channel_shuffle, x, groups, data_format)
 
@@ -6481,9 +6481,6 @@ def pixel_shuffle(
     if not isinstance(x, Tensor):
         (x,) = _operands(_defs.pixel_shuffle, x)
     try:
-        if x._node:
-            if _recording():
-                raise LookupError
         _kernel, _meta, _attrs = _defs.pixel_shuffle.shortcuts[
             x._key,
             upscale_factor,
@@ -6496,6 +6493,9 @@ def pixel_shuffle(
         _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
+        if x._node:
+            if _recording() and _meta.inexact:
+                _out._node = _defs.pixel_shuffle.wiring((x._node,), x, _out, _attrs)
         return _out
     return _call(_defs.pixel_shuffle, x, upscale_factor, data_format)
 
@@ -6509,9 +6509,6 @@ def pixel_unshuffle(
     if not isinstance(x, Tensor):
         (x,) = _operands(_defs.pixel_unshuffle, x)
     try:
-        if x._node:
-            if _recording():
-                raise LookupError
         _kernel, _meta, _attrs = _defs.pixel_unshuffle.shortcuts[
             x._key,
             downscale_factor,
@@ -6524,6 +6521,9 @@ def pixel_unshuffle(
         _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
+        if x._node:
+            if _recording() and _meta.inexact:
+                _out._node = _defs.pixel_unshuffle.wiring((x._node,), x, _out, _attrs)
         return _out
     return _call(_defs.pixel_unshuffle, x, downscale_factor, data_format)
 

@@ -2264,6 +2264,67 @@ diag_embed_grad = Op(
     targets=(0,),
 )
 
+channel_shuffle_grad = Op(
+    _here,
+    "channel_shuffle_grad",
+    doc="The gradient of `channel_shuffle`.",
+    spec_file="backward.yaml",
+    inputs=(Input("out_grad"),),
+    attrs=(
+        Attr("groups", "int"),
+        Attr("data_format", "str", "NCHW", choices=("NCHW", "NHWC")),
+    ),
+    outputs=(Output("x_grad"),),
+    shape=_inference.ChannelShuffleGradShape,
+    dtype=_inference.ChannelShuffleGradDtype,
+    has_formula=True,
+    helpers=("opwright.runtime.rules.rearranging",),
+    forward="channel_shuffle",
+    gradient_of=(None,),
+    sources=(("grad", 0), ("attr", 0), ("attr", 1)),
+    targets=(0,),
+)
+
+pixel_shuffle_grad = Op(
+    _here,
+    "pixel_shuffle_grad",
+    doc="The gradient of `pixel_shuffle`.",
+    spec_file="backward.yaml",
+    inputs=(Input("out_grad"),),
+    attrs=(
+        Attr("upscale_factor", "int"),
+        Attr("data_format", "str", choices=("NCHW", "NHWC")),
+    ),
+    outputs=(Output("x_grad"),),
+    shape=_inference.PixelShuffleGradShape,
+    dtype=_inference.PixelShuffleGradDtype,
+    has_formula=True,
+    forward="pixel_shuffle",
+    gradient_of=(None,),
+    sources=(("grad", 0), ("attr", 0), ("attr", 1)),
+    targets=(0,),
+)
+
+pixel_unshuffle_grad = Op(
+    _here,
+    "pixel_unshuffle_grad",
+    doc="The gradient of `pixel_unshuffle`.",
+    spec_file="backward.yaml",
+    inputs=(Input("out_grad"),),
+    attrs=(
+        Attr("downscale_factor", "int"),
+        Attr("data_format", "str", choices=("NCHW", "NHWC")),
+    ),
+    outputs=(Output("x_grad"),),
+    shape=_inference.PixelUnshuffleGradShape,
+    dtype=_inference.PixelUnshuffleGradDtype,
+    has_formula=True,
+    forward="pixel_unshuffle",
+    gradient_of=(None,),
+    sources=(("grad", 0), ("attr", 0), ("attr", 1)),
+    targets=(0,),
+)
+
 roll_grad = Op(
     _here,
     "roll_grad",
@@ -2278,6 +2339,36 @@ roll_grad = Op(
     forward="roll",
     gradient_of=("x",),
     sources=(("input", 0), ("grad", 0), ("attr", 0), ("attr", 1)),
+    targets=(0,),
+)
+
+diagonal_grad = Op(
+    _here,
+    "diagonal_grad",
+    doc="The gradient of `diagonal`.",
+    spec_file="backward.yaml",
+    inputs=(Input("x"), Input("out_grad")),
+    attrs=(
+        Attr("offset", "int", 0),
+        Attr("axis1", "int", 0, role=("axis_of", "x")),
+        Attr("axis2", "int", 1, role=("axis_of", "x")),
+    ),
+    outputs=(Output("x_grad"),),
+    kernels=(
+        Kernel(
+            "diagonal_grad",
+            stage=_kernels.diagonal_grad_kernel,
+            fresh=True,
+            helpers=("opwright.runtime.kernels.rearranging",),
+        ),
+    ),
+    shape=_inference.DiagonalGradShape,
+    dtype=_inference.DiagonalGradDtype,
+    has_formula=True,
+    helpers=("opwright.runtime.rules.rearranging", "opwright.runtime.rules.shape"),
+    forward="diagonal",
+    gradient_of=("x",),
+    sources=(("input", 0), ("grad", 0), ("attr", 0), ("attr", 1), ("attr", 2)),
     targets=(0,),
 )
 
@@ -2331,6 +2422,14 @@ index_get_grad = Op(
     spec_file="backward.yaml",
     inputs=(Input("x"), Input("indices", is_list=True), Input("out_grad")),
     outputs=(Output("x_grad"),),
+    kernels=(
+        Kernel(
+            "index_get_grad",
+            stage=_kernels.index_get_grad_kernel,
+            fresh=True,
+            helpers=("opwright.runtime.kernels.scattering",),
+        ),
+    ),
     shape=_inference.IndexGetGradShape,
     dtype=_inference.IndexGetGradDtype,
     has_formula=True,
@@ -3027,6 +3126,14 @@ resize_grad = Op(
         Attr("alignment", "str", "centers", choices=("origin", "corners", "centers")),
     ),
     outputs=(Output("x_grad"),),
+    kernels=(
+        Kernel(
+            "resize_grad",
+            stage=_kernels.resize_grad_kernel,
+            fresh=True,
+            helpers=("opwright.runtime.kernels.resampling",),
+        ),
+    ),
     shape=_inference.ResizeGradShape,
     dtype=_inference.ResizeGradDtype,
     has_formula=True,

@@ -49,6 +49,8 @@ from opwright.runtime.rules.pointwise_elementary import (
 )
 from opwright.runtime.rules.pointwise_elementary import turned as _rules_turned
 from opwright.runtime.rules.rearranging import common_shape as _rules_common_shape
+from opwright.runtime.rules.rearranging import in_front as _rules_in_front
+from opwright.runtime.rules.rearranging import regrouped as _rules_regrouped
 from opwright.runtime.rules.reductions import axes_or_all as _rules_axes_or_all
 from opwright.runtime.rules.reductions import last as _rules_last
 from opwright.runtime.rules.reductions import norm_gradient as _rules_norm_gradient
@@ -989,8 +991,51 @@ def diag_embed_grad_formula(
     return _ops.diagonal(out_grad, offset, dim1, dim2)
 
 
+def channel_shuffle_grad_formula(
+    out_grad: Value,
+    groups: Value,
+    data_format: Value,
+) -> Value:
+    return _rules_regrouped(out_grad, data_format, "n cg h w", "n gc h w", "g", groups)
+
+
+def pixel_shuffle_grad_formula(
+    out_grad: Value,
+    upscale_factor: Value,
+    data_format: Value,
+) -> Value:
+    return _ops.pixel_unshuffle(out_grad, upscale_factor, data_format)
+
+
+def pixel_unshuffle_grad_formula(
+    out_grad: Value,
+    downscale_factor: Value,
+    data_format: Value,
+) -> Value:
+    return _ops.pixel_shuffle(out_grad, downscale_factor, data_format)
+
+
 def roll_grad_formula(x: Value, out_grad: Value, shifts: Value, axis: Value) -> Value:
     return _ops.roll(out_grad, [-shift for shift in shifts], axis)
+
+
+def diagonal_grad_formula(
+    x: Value,
+    out_grad: Value,
+    offset: Value,
+    axis1: Value,
+    axis2: Value,
+) -> Value:
+    order = [axis1, axis2, *[at for at in range(x.ndim) if at not in (axis1, axis2)]]
+    steps = _ops.iota(out_grad.shape[-1:], _rt.as_dtype("int64"), out_grad.device)
+    blank = _ops.zeros([x.shape[at] for at in order], out_grad.dtype, out_grad.device)
+    line = _rules_in_front(out_grad, [out_grad.ndim - 1])
+    return _ops.transpose(
+        _ops.index_set(
+            blank, [steps + max(-offset, 0), steps + max(offset, 0)], line, True
+        ),
+        _rules_inverse(order),
+    )
 
 
 def unstack_grad_formula(out_grad: Value, axis: Value) -> Value:

@@ -746,10 +746,34 @@ DiagEmbedGradShape = AddGradShape
 DiagEmbedGradDtype = AddGradDtype
 
 
+ChannelShuffleGradShape = AddGradShape
+
+
+ChannelShuffleGradDtype = AddGradDtype
+
+
+PixelShuffleGradShape = AddGradShape
+
+
+PixelShuffleGradDtype = AddGradDtype
+
+
+PixelUnshuffleGradShape = AddGradShape
+
+
+PixelUnshuffleGradDtype = AddGradDtype
+
+
 RollGradShape = AddGradShape
 
 
 RollGradDtype = AddGradDtype
+
+
+DiagonalGradShape = AddGradShape
+
+
+DiagonalGradDtype = AddGradDtype
 
 
 UnstackGradShape = AddGradShape

@@ -10,6 +10,25 @@ from __future__ import annotations
 from opwright.runtime.support import Staged, Value
 
 
+def diagonal_grad_kernel(
+    xp: Value,
+    x: Value,
+    out_grad: Value,
+    offset: Value,
+    axis1: Value,
+    axis2: Value,
+    x_grad: Value,
+) -> Staged:
+    from opwright.runtime.kernels.rearranging import embedder as _kernels_embedder
+
+    embed = _kernels_embedder(xp, x, offset, axis1, axis2)
+
+    def _run(x: Value, out_grad: Value) -> Value:
+        return embed(out_grad)
+
+    return _run
+
+
 def masked_select_grad_kernel(
     xp: Value,
     x: Value,
@@ -21,6 +40,21 @@ def masked_select_grad_kernel(
 
     def _run(x: Value, mask: Value, out_grad: Value) -> Value:
         return _kernels_put_back(xp, x.shape, mask, out_grad)
+
+    return _run
+
+
+def index_get_grad_kernel(
+    xp: Value,
+    x: Value,
+    indices: Value,
+    out_grad: Value,
+    x_grad: Value,
+) -> Staged:
+    from opwright.runtime.kernels.scattering import summed_at as _kernels_summed_at
+
+    def _run(x: Value, indices: Value, out_grad: Value) -> Value:
+        return _kernels_summed_at(xp, x.shape, indices, out_grad)
 
     return _run
 
@@ -96,5 +130,29 @@ def embedding_grad_kernel(
 
     def _run(x: Value, weight: Value, out_grad: Value) -> Value:
         return _kernels_summed_slices(xp, weight.shape, x, out_grad, 0, padding_idx)
+
+    return _run
+
+
+def resize_grad_kernel(
+    xp: Value,
+    x: Value,
+    out_grad: Value,
+    sizes: Value,
+    scale: Value,
+    mode: Value,
+    alignment: Value,
+    x_grad: Value,
+) -> Staged:
+    from opwright.runtime.kernels.resampling import (
+        resizer_back as _kernels_resizer_back,
+    )
+
+    run = _kernels_resizer_back(
+        xp, x.shape, out_grad, sizes, scale, mode == "linear", alignment
+    )
+
+    def _run(x: Value, out_grad: Value) -> Value:
+        return run(out_grad)
 
     return _run

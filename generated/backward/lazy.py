@@ -1533,6 +1533,75 @@ def diag_embed_grad_lazy(
     )
 
 
+def channel_shuffle_grad_lazy(
+    _graph: _rt.Graph,
+    out_grad: Value,
+    groups: Value,
+    data_format: Value,
+) -> Value:
+    try:
+        _key = (
+            _defs.channel_shuffle_grad,
+            out_grad._meta,
+            _rt.spelled(groups),
+            _rt.spelled(data_format),
+        )
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(
+        _defs.channel_shuffle_grad,
+        _key,
+        (out_grad,),
+        (groups, data_format),
+    )
+
+
+def pixel_shuffle_grad_lazy(
+    _graph: _rt.Graph,
+    out_grad: Value,
+    upscale_factor: Value,
+    data_format: Value,
+) -> Value:
+    try:
+        _key = (
+            _defs.pixel_shuffle_grad,
+            out_grad._meta,
+            _rt.spelled(upscale_factor),
+            _rt.spelled(data_format),
+        )
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(
+        _defs.pixel_shuffle_grad,
+        _key,
+        (out_grad,),
+        (upscale_factor, data_format),
+    )
+
+
+def pixel_unshuffle_grad_lazy(
+    _graph: _rt.Graph,
+    out_grad: Value,
+    downscale_factor: Value,
+    data_format: Value,
+) -> Value:
+    try:
+        _key = (
+            _defs.pixel_unshuffle_grad,
+            out_grad._meta,
+            _rt.spelled(downscale_factor),
+            _rt.spelled(data_format),
+        )
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(
+        _defs.pixel_unshuffle_grad,
+        _key,
+        (out_grad,),
+        (downscale_factor, data_format),
+    )
+
+
 def roll_grad_lazy(
     _graph: _rt.Graph,
     x: Value,
@@ -1551,6 +1620,28 @@ def roll_grad_lazy(
     except (AttributeError, TypeError):
         _key = None
     return _graph.call(_defs.roll_grad, _key, (x, out_grad), (shifts, axis))
+
+
+def diagonal_grad_lazy(
+    _graph: _rt.Graph,
+    x: Value,
+    out_grad: Value,
+    offset: Value,
+    axis1: Value,
+    axis2: Value,
+) -> Value:
+    try:
+        _key = (
+            _defs.diagonal_grad,
+            x._meta,
+            out_grad._meta,
+            _rt.spelled(offset),
+            _rt.spelled(axis1),
+            _rt.spelled(axis2),
+        )
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(_defs.diagonal_grad, _key, (x, out_grad), (offset, axis1, axis2))
 
 
 def unstack_grad_lazy(_graph: _rt.Graph, out_grad: Value, axis: Value) -> Value:

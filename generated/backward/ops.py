@@ -140,7 +140,11 @@ __all__ = [
     "tril_grad",
     "triu_grad",
     "diag_embed_grad",
+    "channel_shuffle_grad",
+    "pixel_shuffle_grad",
+    "pixel_unshuffle_grad",
     "roll_grad",
+    "diagonal_grad",
     "unstack_grad",
     "masked_select_grad",
     "index_get_grad",
@@ -2757,6 +2761,90 @@ def diag_embed_grad(
     return _call(_defs.diag_embed_grad, input, out_grad, offset, dim1, dim2)
 
 
+def channel_shuffle_grad(
+    out_grad: Operand,
+    groups: int,
+    data_format: str = "NCHW",
+) -> Tensor:
+    """The gradient of `channel_shuffle`."""
+    if not isinstance(out_grad, Tensor):
+        (out_grad,) = _operands(_defs.channel_shuffle_grad, out_grad)
+    try:
+        if out_grad._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.channel_shuffle_grad.shortcuts[
+            out_grad._key,
+            groups,
+            data_format,
+        ]
+        _data = _kernel(out_grad._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = Tensor()
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.channel_shuffle_grad, out_grad, groups, data_format)
+
+
+def pixel_shuffle_grad(
+    out_grad: Operand,
+    upscale_factor: int,
+    data_format: str,
+) -> Tensor:
+    """The gradient of `pixel_shuffle`."""
+    if not isinstance(out_grad, Tensor):
+        (out_grad,) = _operands(_defs.pixel_shuffle_grad, out_grad)
+    try:
+        if out_grad._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.pixel_shuffle_grad.shortcuts[
+            out_grad._key,
+            upscale_factor,
+            data_format,
+        ]
+        _data = _kernel(out_grad._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = Tensor()
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.pixel_shuffle_grad, out_grad, upscale_factor, data_format)
+
+
+def pixel_unshuffle_grad(
+    out_grad: Operand,
+    downscale_factor: int,
+    data_format: str,
+) -> Tensor:
+    """The gradient of `pixel_unshuffle`."""
+    if not isinstance(out_grad, Tensor):
+        (out_grad,) = _operands(_defs.pixel_unshuffle_grad, out_grad)
+    try:
+        if out_grad._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.pixel_unshuffle_grad.shortcuts[
+            out_grad._key,
+            downscale_factor,
+            data_format,
+        ]
+        _data = _kernel(out_grad._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = Tensor()
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.pixel_unshuffle_grad, out_grad, downscale_factor, data_format)
+
+
 def roll_grad(
     x: Operand,
     out_grad: Operand,
@@ -2785,6 +2873,38 @@ def roll_grad(
         _out._node = _out._storage = _out._view = None
         return _out
     return _call(_defs.roll_grad, x, out_grad, shifts, axis)
+
+
+def diagonal_grad(
+    x: Operand,
+    out_grad: Operand,
+    offset: int = 0,
+    axis1: int = 0,
+    axis2: int = 1,
+) -> Tensor:
+    """The gradient of `diagonal`."""
+    if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
+        x, out_grad = _pair(_defs.diagonal_grad, x, out_grad)
+    try:
+        if x._node or out_grad._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.diagonal_grad.shortcuts[
+            x._key,
+            out_grad._key,
+            offset,
+            axis1,
+            axis2,
+        ]
+        _data = _kernel(x._data, out_grad._data)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = Tensor()
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.diagonal_grad, x, out_grad, offset, axis1, axis2)
 
 
 def unstack_grad(out_grad: Sequence[Operand], axis: int) -> Tensor:

@@ -1084,6 +1084,42 @@ class DiagEmbedGradKernel(Protocol):
         """A kernel for `diag_embed_grad`."""
 
 
+class ChannelShuffleGradKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        out_grad: Array,
+        *,
+        groups: int,
+        data_format: str,
+    ) -> Array:
+        """A kernel for `channel_shuffle_grad`."""
+
+
+class PixelShuffleGradKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        out_grad: Array,
+        *,
+        upscale_factor: int,
+        data_format: str,
+    ) -> Array:
+        """A kernel for `pixel_shuffle_grad`."""
+
+
+class PixelUnshuffleGradKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        out_grad: Array,
+        *,
+        downscale_factor: int,
+        data_format: str,
+    ) -> Array:
+        """A kernel for `pixel_unshuffle_grad`."""
+
+
 class RollGradKernel(Protocol):
     def __call__(
         self,
@@ -1095,6 +1131,20 @@ class RollGradKernel(Protocol):
         axis: tuple[int, ...],
     ) -> Array:
         """A kernel for `roll_grad`."""
+
+
+class DiagonalGradKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        out_grad: Array,
+        *,
+        offset: int,
+        axis1: int,
+        axis2: int,
+    ) -> Array:
+        """A kernel for `diagonal_grad`."""
 
 
 class UnstackGradKernel(Protocol):

@@ -1323,6 +1323,10 @@ def test_diagonal() -> None:
     assert_verified("diagonal")
 
 
+def test_diagonal_grad() -> None:
+    assert_verified("diagonal_grad")
+
+
 def test_diag_embed() -> None:
     assert_verified("diag_embed")
 
@@ -1343,12 +1347,24 @@ def test_channel_shuffle() -> None:
     assert_verified("channel_shuffle")
 
 
+def test_channel_shuffle_grad() -> None:
+    assert_verified("channel_shuffle_grad")
+
+
 def test_pixel_shuffle() -> None:
     assert_verified("pixel_shuffle")
 
 
+def test_pixel_shuffle_grad() -> None:
+    assert_verified("pixel_shuffle_grad")
+
+
 def test_pixel_unshuffle() -> None:
     assert_verified("pixel_unshuffle")
+
+
+def test_pixel_unshuffle_grad() -> None:
+    assert_verified("pixel_unshuffle_grad")
 
 
 def test_diag() -> None:

@@ -12,6 +12,8 @@ from opwright.runtime.core.backends import Array, ArrayModule, backend_of
 from opwright.runtime.core.dtypes import DType
 from opwright.runtime.core.errors import ArgumentError
 from opwright.runtime.core.meta import Shape, TensorMeta
+from opwright.runtime.kernels import native
+from opwright.runtime.native.memory import allocator
 
 
 def filled(xp: ArrayModule, shape: Shape, value: Any, dtype: DType) -> Array:
@@ -31,6 +33,20 @@ def row_major(shape: Sequence[int], itemsize: int = 1) -> Shape:
 
 def placed(x: Array, device: str) -> Array:
     return backend_of(device).from_numpy(x, device)
+
+
+def copies_natively(xp: ArrayModule, x: TensorMeta) -> bool:
+    return x.ndim > 1 and native.repays(xp, x.size // 4)
+
+
+def reshaped(x: Array, shape: Shape) -> Array:
+    """`x.reshape(shape)`, with any copy made in machine code."""
+    try:
+        return x.reshape(shape, copy=False)
+    except ValueError:
+        out = allocator(x.shape, x.dtype)()
+        native.copy(x, out)
+        return out.reshape(shape)
 
 
 def broadcaster(

@@ -6,6 +6,7 @@ from collections.abc import Callable
 
 from opwright.runtime.core.backends import Array, ArrayModule
 from opwright.runtime.core.meta import Shape, TensorMeta
+from opwright.runtime.rules.rearranging import diagonal_length
 from opwright.runtime.rules.shape import inverse
 
 
@@ -17,19 +18,27 @@ def lower_triangle(xp: ArrayModule, shape: Shape, diagonal: int) -> Array:
 
 
 def embedder(
-    xp: ArrayModule, x: TensorMeta, offset: int, order: list[int]
+    xp: ArrayModule, out: TensorMeta, offset: int, first: int, second: int
 ) -> Callable[[Array], Array]:
-    """`diag_embed`, where `order` would put the matrices of its result last."""
-    *batch, count = x.shape
-    side, axes = count + abs(offset), inverse(order)
-    start = offset if offset >= 0 else -offset * side
-    key = ..., slice(start, start + count * (side + 1), side + 1)
-    flat, square = (*batch, side * side), (*batch, side, side)
+    """Makes zeros, with an array's last axis on a diagonal of two of their axes."""
+    order = [
+        *[at for at in range(out.ndim) if at not in (first, second)],
+        first,
+        second,
+    ]
+    *batch, rows, columns = [out.shape[at] for at in order]
+    start, step = offset if offset >= 0 else -offset * columns, columns + 1
+    key = ..., slice(start, start + diagonal_length(rows, columns, offset) * step, step)
+    flat, planes, axes = (
+        (*batch, rows * columns),
+        (*batch, rows, columns),
+        inverse(order),
+    )
 
     def embed(array: Array) -> Array:
-        out = xp.zeros(flat, x.dtype)
-        out[key] = array
-        return out.reshape(square).transpose(axes)
+        result = xp.zeros(flat, out.dtype)
+        result[key] = array
+        return result.reshape(planes).transpose(axes)
 
     return embed
 

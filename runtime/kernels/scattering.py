@@ -66,6 +66,15 @@ def added(xp: ArrayModule, x: Array, indices: Sequence[Array], value: Array) -> 
     return out.astype(x.dtype, copy=False)
 
 
+def summed_at(
+    xp: ArrayModule, shape: Shape, indices: Sequence[Array], value: Array
+) -> Array:
+    """The transpose of `x[*indices]`."""
+    if scatters_natively(xp, shape, value, True):
+        return native.scattered(shape, indices, value, "add")
+    return added(xp, _zeros(xp, shape, value), indices, value)
+
+
 def put_back(xp: ArrayModule, shape: Shape, mask: Array, values: Array) -> Array:
     """Zeros of that shape, plus `values` where `mask` holds. The two broadcast."""
     if mask.shape != shape:

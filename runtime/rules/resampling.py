@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from fractions import Fraction
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from opwright.runtime.core.dtypes import INT64, real
@@ -69,15 +70,19 @@ def interpolated(
     return *shape[:2], *resized_sizes(shape[2:], *request)
 
 
-def _readings(
-    like: Tensor,
+def readings(
+    ops: Any,
+    count: Callable[[Any], Any],
     old: Shape,
     sizes: Sequence[Dim],
     scale: Sequence[float],
     is_linear: bool,
     alignment: str,
-) -> Iterator[tuple[int, Tensor, Tensor, Tensor | None]]:
-    """For each axis: the two elements that each new one lies between, and how far along."""
+) -> Iterator[tuple[int, Any, Any, Any, Dim]]:
+    """For each axis: the two elements that each new one lies between, and a fraction of the way.
+
+    `ops` is `std` or NumPy, and `count` its way to count from zero.
+    """
     factors = _factors(scale, len(old)) if scale else None
     for at, (size, new) in enumerate(
         zip(old, resized_sizes(old, sizes, scale), strict=True)
@@ -88,24 +93,37 @@ def _readings(
             step, unit = size - 1, largest(new - 1, 1)
         elif factors and size != new:
             step, unit = factors[at].denominator, factors[at].numerator
-        position = std.iota(new, INT64, like.device) * (2 * step)
+        position = count(new) * (2 * step)
         if alignment == "centers":
-            position = std.maximum(position + (step - unit), 0)
+            position = ops.maximum(position + (step - unit), 0)
         if not is_linear and alignment != "origin":
             position = position + unit
         lower = position // (2 * unit)
-        near = std.minimum(lower, size - 1)
+        near = ops.minimum(lower, size - 1)
         if is_linear:
-            rest = std.cast(position - lower * (2 * unit), real(like.dtype))
-            weight = std.reshape(rest / (2 * unit), (new, *[1] * (len(old) - at - 1)))
-            yield at + 2, near, std.minimum(lower + 1, size - 1), weight
+            far = ops.minimum(lower + 1, size - 1)
+            yield at + 2, near, far, position - lower * (2 * unit), 2 * unit
         else:
-            yield at + 2, near, near, None
+            yield at + 2, near, near, None, 1
+
+
+def _weighted(
+    like: Tensor, old: Shape, *request: Any
+) -> Iterator[tuple[int, Tensor, Tensor, Tensor | None]]:
+    """`readings`, with the weight of the far element ready to broadcast."""
+    count = partial(std.iota, dtype=INT64, place=like.device)
+    for axis, near, far, rest, whole in readings(std, count, old, *request):
+        if rest is None:
+            yield axis, near, far, None
+        else:
+            weight = std.cast(rest, real(like.dtype)) / whole
+            shape = (*rest.shape, *[1] * (like.ndim - axis - 1))
+            yield axis, near, far, std.reshape(weight, shape)
 
 
 def resized(x: Tensor, *request: Any) -> Tensor:
     """`resize`, one axis at a time."""
-    for axis, near, far, weight in _readings(x, x.shape[2:], *request):
+    for axis, near, far, weight in _weighted(x, x.shape[2:], *request):
         lower = unchecked(std.index_select, x, near, axis)
         if weight is not None:
             upper = unchecked(std.index_select, x, far, axis)
@@ -117,7 +135,7 @@ def resized(x: Tensor, *request: Any) -> Tensor:
 
 def resized_back(grad: Tensor, shape: Shape, *request: Any) -> Tensor:
     """The transpose of `resized`, for an input of that shape."""
-    for axis, near, far, weight in _readings(grad, shape[2:], *request):
+    for axis, near, far, weight in _weighted(grad, shape[2:], *request):
         sizes = (*grad.shape[:axis], shape[axis], *grad.shape[axis + 1 :])
         total = std.zeros(sizes, grad.dtype, grad.device)
         if weight is not None:
@@ -161,7 +179,9 @@ def sampled(
     require(grid.shape[-1] == len(sizes), f"grid must hold {len(sizes)} coordinates")
     neighbours = []
     for at, size in enumerate(sizes):
-        position = _pixel(grid[..., -1 - at], size, padding_mode, align_corners)
+        position = _pixel(
+            grid[:, None, ..., -1 - at], size, padding_mode, align_corners
+        )
         lower = std.floor(position) if is_linear else std.round(position)
         rest = position - lower if is_linear else lower * 0  # NaN stays NaN
         choices = []
@@ -170,14 +190,14 @@ def sampled(
             nearest = std.minimum(std.maximum(index, 0), size - 1)
             choices.append((nearest, weight, index == nearest))
         neighbours.append(choices)
-    pixels = std.transpose(x, (0, *range(2, x.ndim), 1))
-    image = std.iota((x.shape[0], *[1] * len(sizes)), INT64, x.device)
+    # Points are the inner axis, since an image may have too few channels for a vector.
+    image = std.iota((x.shape[0], 1, *[1] * len(sizes)), INT64, x.device)
+    channel = std.iota((x.shape[1], *[1] * len(sizes)), INT64, x.device)
     terms = []
     for corner in itertools.product(*neighbours):
         indices, weights, found = zip(*corner, strict=True)
-        inside = math.prod(found[1:], start=found[0])[..., None]
-        read = unchecked(std.index_get, pixels, [image, *indices])
-        values = std.where(inside, read, 0)
-        terms.append(values * math.prod(weights[1:], start=weights[0])[..., None])
-    total = sum(terms[1:], terms[0])
-    return std.transpose(total, (0, x.ndim - 1, *range(1, x.ndim - 1)))
+        read = unchecked(std.index_get, x, [image, channel, *indices])
+        values = std.where(math.prod(found[1:], start=found[0]), read, 0)
+        terms.append(values * math.prod(weights[1:], start=weights[0]))
+    total: Tensor = sum(terms[1:], terms[0])
+    return total

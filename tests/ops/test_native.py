@@ -10,7 +10,7 @@ from ml_dtypes import bfloat16
 import opwright as ow
 from opwright.runtime.core.library import forget_plans
 from opwright.runtime.kernels import native
-from opwright.runtime.kernels.native import convolution
+from opwright.runtime.kernels.native import blends, convolution, triangles
 from opwright.runtime.native.machine import Machine, host
 
 
@@ -29,7 +29,8 @@ def processor(request, monkeypatch):
         if not host().has_masks:
             pytest.skip("the host is no wider")
         narrow = Machine(host().triple, "haswell", "+avx2,+fma")
-        monkeypatch.setattr(convolution, "host", lambda: narrow)
+        for module in blends, convolution, triangles:
+            monkeypatch.setattr(module, "host", lambda: narrow)
 
 
 def by_taps(x, filter, y, strides, paddings, dilations, groups):
@@ -216,3 +217,86 @@ def test_positions_beyond_64_bits_are_refused():
     x, filter = np.ones((64, 64, 1, 128), "float32"), np.ones((2, 64, 1, 3), "float32")
     with pytest.raises(ow.OpError):
         ow.convolution(x, filter, [2**62, 1], [2**63 - 1, 2**63 - 1, 0, 0])
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+@pytest.mark.parametrize("mode", ["linear", "nearest"])
+@pytest.mark.parametrize("alignment", ["origin", "corners", "centers"])
+def test_the_gradient_of_resize_is_its_transpose(
+    alignment, mode, dtype, always, processor
+):
+    rng = np.random.default_rng(0)
+    for old, new in ([37], [90]), ([5, 41], [3, 7]), ([1, 4, 3], [6, 4, 19]):
+        x = ow.tensor(rng.normal(size=(2, 3, *old)), dtype, requires_grad=True)
+        grad = rng.normal(size=(2, 3, *new)).astype(dtype)[:, ::-1]
+        ow.resize(x, new, (), mode, alignment).backward(grad)
+        basis = np.eye(np.prod(old)).reshape(1, -1, *old)
+        matrix = ow.resize(basis, new, (), mode, alignment).numpy()[0]
+        wanted = grad.reshape(6, -1) @ matrix.reshape(len(matrix), -1).T
+        np.testing.assert_allclose(x.grad.numpy().reshape(6, -1), wanted, 1e-5, 1e-5)
+
+
+@pytest.mark.parametrize("channels", [1, 2**12])
+def test_an_infinite_gradient_reaches_only_what_was_read(channels):
+    x = ow.tensor(np.ones((1, channels, 3, 3)), requires_grad=True)
+    grad = np.zeros((1, channels, 5, 5))
+    grad[..., 0, 2] = np.inf
+    ow.resize(x, [5, 5], alignment="corners").backward(grad)
+    assert (x.grad.numpy() == [[0, np.inf, 0], [0, 0, 0], [0, 0, 0]]).all()
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+@pytest.mark.parametrize(
+    ("left", "right"),
+    [
+        ((150, 150), (150, 1)),
+        ((131, 131), (3, 131, 27)),
+        ((2, 1, 65, 65), (3, 65, 20)),
+        ((4, 1, 1), (1, 70)),
+    ],
+)
+def test_triangular_systems(left, right, dtype, always, processor):
+    rng, identity = np.random.default_rng(0), np.eye(left[-1])
+    x = (rng.normal(size=left) / left[-1] + 3 * identity).astype(dtype)
+    y = rng.normal(size=right).astype(dtype)[..., ::-1]
+    for upper, transpose, unit in itertools.product([False, True], repeat=3):
+        is_read = np.triu(1 + identity, unit) != 0
+        is_read = is_read if upper else is_read.T
+        matrix = np.where(is_read, x, identity)
+        wanted = np.linalg.solve(matrix.mT if transpose else matrix, y)
+        got = ow.triangular_solve(
+            np.where(is_read, x, np.nan), y, upper, transpose, unit
+        )
+        limit = 20 * np.finfo(dtype).eps * abs(wanted).max()
+        np.testing.assert_allclose(got.numpy(), wanted, 0, limit)
+
+
+def test_a_large_triangle_may_be_singular_or_hold_nan():
+    x, y = np.stack([np.eye(100)] * 2), np.zeros((100, 30))
+    x[0, 3, 90] = np.nan
+    assert np.isnan(ow.triangular_solve(x, y).numpy()).mean((1, 2)).tolist() == [1, 0]
+    x[1, 70, 70] = 0
+    with pytest.raises(ow.KernelError, match="(?i)singular"):
+        ow.triangular_solve(x[1], y)
+
+
+@pytest.mark.parametrize("dtype", ["bool", bfloat16, "float32", "complex128"])
+def test_a_reshape_of_scattered_elements(dtype, always):
+    data = np.random.default_rng(0).integers(0, 99, (2, 3, 21, 5)).astype(dtype)
+    for order in itertools.permutations(range(4)):
+        got = ow.tensor(data).transpose(order).reshape([7, -1])
+        assert np.array_equal(got.numpy(), data.transpose(order).reshape(7, -1))
+    x = ow.tensor(data)
+    x.transpose([3, 1, 0, 2]).flatten(0, -1)[...] = 0
+    assert not x.numpy().any()
+
+
+@pytest.mark.parametrize("dtype", ["bool", "uint8", "float16", "float32", "int64"])
+@pytest.mark.parametrize("factor", [2, 3, 4, 5])
+def test_large_shuffles_are_the_same_once_they_are_fused(factor, dtype):
+    x = np.random.default_rng(0).integers(0, 99, (3, 3600, 1, 37)).astype(dtype)
+    blocks = x.reshape(3, -1, factor, factor, 37).transpose(0, 1, 2, 4, 3)
+    wanted = blocks.reshape(3, -1, factor, 37 * factor)
+    for _ in range(50):
+        assert np.array_equal(ow.pixel_shuffle(x, factor), wanted)
+        assert np.array_equal(ow.pixel_unshuffle(wanted, factor), x)

@@ -27,6 +27,7 @@ from opwright.runtime.native.procedure import Int, Pointer
 from opwright.runtime.native.threads import get_num_threads
 
 _TASK: Final = 2**15  # elements
+_SHORT: Final = 8  # steps of a loop
 _KEPT: Final = 1024  # kinds of call
 
 Layout: TypeAlias = tuple[Shape, Shape, DType]  # the shape and strides of an array
@@ -82,6 +83,8 @@ def _reader(x: Layout, *indices: Layout) -> tuple[Launcher, Callable[[], Array]]
 @lru_cache(_KEPT)
 def _copier(x: Layout, out: Layout, *indices: Layout) -> Launcher:
     nest = _Nest(x, out, indices)
+    if not indices and nest.loops[-1][0] < _SHORT:  # a longer loop goes inside it
+        nest.loops[-2:] = sorted(nest.loops[-2:])
     outermost = nest.loops[0][0]
     share = parts(outermost, parts(math.prod(out[0]), _TASK))
     return nest.bound("read", False, outermost, share)
