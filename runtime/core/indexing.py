@@ -160,11 +160,12 @@ def put(tensor: Any, key: Any, value: Any) -> None:
 
 
 def _apart(value: Any, target: Array) -> Any:
-    """With copies for the views of `target`, as NumPy writes by a mask while it reads."""
+    """With copies for what overlaps `target`: NumPy writes by a mask as it reads."""
     if type(value) is tuple:
         return tuple([_apart(each, target) for each in value])
-    is_view = type(value) is ndarray and value.base is not None
-    return value.copy() if is_view and np.may_share_memory(value, target) else value
+    if type(value) is not ndarray or (value.base is None and target.base is None):
+        return value
+    return value.copy() if np.may_share_memory(value, target) else value
 
 
 def _plain_data(value: Any, target: Tensor) -> Any:

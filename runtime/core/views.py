@@ -146,10 +146,16 @@ def take_value(target: Tensor, source: Tensor) -> None:
 def is_plain(tensor: Tensor) -> bool:
     """Whether a write that is not recorded can go straight to a NumPy array."""
     data, storage = tensor._data, tensor._storage
-    if type(data) is not ndarray or tensor._view or (tensor._node and recording()):
+    if type(data) is not ndarray or (tensor._node and recording()):
         return False
     if watches or not data.flags.writeable:
         return False
+    while tensor._view:
+        size, tensor = tensor._meta.size, tensor._view[0]
+        if not tensor._key or (tensor._node and recording()):
+            return False
+        if size > tensor._meta.size:  # its elements share memory
+            return False
     return storage is None or not (
         storage.foreign or storage.leases or (storage.views and _has_copies(storage))
     )

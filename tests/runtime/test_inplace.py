@@ -148,6 +148,13 @@ def test_assignment_reads_an_overlapping_mask_before_it_writes():
     assert x.tolist() == [False] * 4
 
 
+def test_assignment_to_a_view_reads_its_base_before_it_writes():
+    x, mask = ow.tensor([1.0, 2.0, 3.0, 4.0]), ow.tensor([True, False, False, True])
+    x[::-1][ow.ones([4], "bool")] = x
+    mask[::-1][mask] = 0
+    assert x.tolist() == [4, 3, 2, 1] and mask.tolist() == [False] * 4
+
+
 def test_a_view_changes_shape_after_a_recorded_write_to_its_base():
     w = leaf([1.0, 2.0])
     base = w * 1
