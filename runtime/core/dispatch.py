@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any, TypeVar
 
+import numpy as np
+
 from opwright.runtime.core.attributes import attr_leaves, coerce
 from opwright.runtime.core.capturing import arm, capturing
 from opwright.runtime.core.dtypes import NUMBER_DTYPES
@@ -152,9 +154,19 @@ def _unplanned(op: Op, inputs: Values, attrs: Values, given: Values) -> Values:
     stored = (key, tensors) if tensors else key
     plan = op.plans.get(stored) or make_plan(op, metas_of(inputs), attrs, tensors)
     outputs = execute(op, plan, inputs, plan.attrs_for(op, attrs), given)
-    as_given = [op.reader.key(*inputs, *given)] if all(map(_is_plain, given)) else []
+    if not (is_plain := all(map(_is_plain, given))):
+        given = tuple(map(_with_ints, given))
+        is_plain = all(map(_is_plain, given))
+    as_given = [op.reader.key(*inputs, *given)] if is_plain else []
     keep_plan(op, plan, [stored, *as_given])
     return outputs
+
+
+def _with_ints(value: Any) -> Any:
+    """With Python's integers for NumPy's, which find the same entry of a table."""
+    if type(value) is list or type(value) is tuple:
+        return tuple(map(_with_ints, value))
+    return int(value) if isinstance(value, np.integer) else value
 
 
 def _is_plain(value: Any) -> bool:

@@ -29,6 +29,8 @@ if TYPE_CHECKING:
 END = 2**63 - 1  # a bound beyond every size
 _FEW = 2**15  # elements of a mask; on more, `nonzero` is quicker than NumPy
 _ALL = slice(None)
+_FLOATS = frozenset([float, np.float64, np.float32])
+_BOUNDS = frozenset([int, np.int64, np.int32, type(None)])  # or items of a basic key
 
 
 class _Subscript:
@@ -75,20 +77,22 @@ def _is_basic(key: Any) -> bool:
     for item in key if type(key) is tuple else (key,):
         if type(item) is slice:
             if not (
-                (item.start is None or type(item.start) is int)
-                and (item.stop is None or type(item.stop) is int)
-                and (item.step is None or type(item.step) is int)
+                type(item.start) in _BOUNDS
+                and type(item.stop) in _BOUNDS
+                and type(item.step) in _BOUNDS
             ):
                 return False
-        elif type(item) is not int and item is not None and item is not ...:
+        elif type(item) not in _BOUNDS and item is not ...:
             return False
     return True
 
 
 def _advanced(key: Any) -> Any:
-    """`key` with arrays for its tensors. None if it needs more care than that."""
+    """`key` with arrays for its tensors and lists. None if it needs more care."""
     if type(key) is not tuple:
-        data = getattr(key, "_data", None)
+        data = getattr(key, "_data", key)
+        if type(key) is list and {*map(type, key)} == {int}:
+            data = np.array(key)
         # NumPy lets an empty mask have any shape.
         is_fit = type(data) is ndarray and data.dtype.kind in "bi" and data.size
         return data if is_fit else None
@@ -139,7 +143,8 @@ def _get_by_ops(tensor: Tensor, key: Any) -> Tensor:
 def put(tensor: Any, key: Any, value: Any) -> None:
     if is_plain(tensor):
         # NumPy would round a larger integer twice, by way of `float64`.
-        is_number = type(value) is float or (type(value) is int and abs(value) <= 2**53)
+        kind = type(value)
+        is_number = kind in _FLOATS or (kind is int and abs(value) <= 2**53)
         data = value if is_number else _plain_data(value, tensor)
         is_basic = type(key) is int or _is_basic(key)
         index = key if is_basic else _advanced(key)

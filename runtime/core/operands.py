@@ -34,6 +34,7 @@ if TYPE_CHECKING:
     from opwright.generated.tensor import Tensor
 
 _CONSTANTS_KEPT = 1024
+_REMEMBERED = frozenset([float, int, bool, np.float64, np.float32, np.int64, np.int32])
 _constants: dict[Any, list[tuple[int, Tensor]]] = {}
 
 
@@ -46,7 +47,7 @@ def operands(op: Op, *values: Any) -> Any:
     key: list[Any] = [op]
     for value in values:
         kind = type(value)
-        if kind is float or kind is int:
+        if kind in _REMEMBERED:
             # 0.0 and -0.0 are equal; their texts differ.
             key += kind, value or str(value)
         elif isinstance(value, TensorBase) and value._data is not None:
@@ -71,7 +72,7 @@ def pair(op: Op, x: Any, y: Any) -> tuple[Tensor, Tensor]:
     second = isinstance(x, TensorBase)
     number, other = (y, x) if second else (x, y)
     kind = type(number)
-    if (kind is float or kind is int) and isinstance(other, TensorBase):
+    if kind in _REMEMBERED and isinstance(other, TensorBase):
         form, number = other._meta.dtype_and_device, number or str(number)
         key = (op, form, kind, number) if second else (op, kind, number, form)
         if made := _constants.get(key):

@@ -269,6 +269,43 @@ def test_assignment_is_numpys(case, tracked):
     assert_array_equal(x, array)
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        "x[i]",
+        "x[i:, -i]",
+        "x[[0, 2]]",
+        "x[:, rows]",
+        "x[rows > 0, 1:]",
+        "x[i][i]",
+        "x * f - i",
+        "x * -zero, x * zero",
+        "x.sum(i), x.sum(i - i), x.reshape([i, -1]), x.reshape([-1, i])",
+        "x.__setitem__(i, f)",
+        "x.__setitem__([2, 0], 1)",
+        "x[i].__setitem__(rows, x[0])",
+    ],
+)
+def test_numpys_numbers_and_arrays_mean_the_same_on_every_call(text):
+    names = {"i": np.int64(1), "f": np.float32(0.5), "zero": np.float64(0)}
+    names["rows"] = np.array([2, 0, 1])
+    for _ in range(3):
+        found = []
+        for make in np.array, ow.tensor:
+            x = make(np.arange(9.0).reshape(3, 3))
+            results = eval(f"[x, {text}]", names | {"x": x})
+            arrays = [np.asarray(each) for each in results if each is not None]
+            found.append([(each.shape, each.tobytes()) for each in arrays])
+        assert found[0] == found[1]
+
+
+def test_an_array_of_indices_is_not_read_again():
+    x, rows = ow.tensor([1.0, 2.0, 3.0]), np.array([2, 0])
+    picked = x[rows]
+    rows[0], x[2] = 1, 9.0
+    assert picked.tolist() == [3, 1]
+
+
 def test_lists_and_numpy_scalars_are_not_rounded_on_their_way_to_float64():
     x = ow.tensor([0.1], "float64")
     assert (x == [0.1]).item() and (x + (0.2,)).item() == 0.1 + 0.2
