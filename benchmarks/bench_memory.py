@@ -4,10 +4,12 @@ Each case has a process of its own. Caches fill in the first half, and the secon
 whether anything still grows. With new shapes, no batch size returns while it is cached.
 """
 
+import itertools
 import json
 import resource
 import subprocess
 import sys
+from functools import partial, reduce
 
 import numpy as np
 from timing import table
@@ -74,6 +76,15 @@ def train(steps, is_compiled, sizes, repeats):
     return value.item(), peaks
 
 
+def kept_by_a_kernel():
+    """Kilobytes, over 256 kernels that all differ."""
+    x, marks = ow.ones([64]), []
+    for chain in itertools.product([ow.sin, ow.exp, ow.tanh, ow.sqrt], repeat=4):
+        ow.jit(partial(reduce, lambda value, op: op(value), chain))(x)
+        marks.append(peak())
+    return (marks[-1] - marks[0]) * 1024 / (len(marks) - 1)
+
+
 def main(steps):
     rows = []
     for name in CASES:
@@ -83,6 +94,7 @@ def main(steps):
         rows.append([name, value, *peaks, growth, "flat" if growth < FLAT else "GROWS"])
     header = ["case", "loss", "1/4", "2/4", "3/4", "end", "second half", ""]
     table(f"Peak megabytes over {steps:,} steps", header, rows)
+    print(f"\nKilobytes kept by each compiled kernel: {kept_by_a_kernel():.0f}")
 
 
 if __name__ == "__main__":

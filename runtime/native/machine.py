@@ -62,13 +62,19 @@ def host() -> Machine:
     return Machine(llvm.get_process_triple(), llvm.get_host_cpu_name(), features)
 
 
+# Compiling adds most of a megabyte to a target, so all code is made by the same few.
+_compiler = cache(Machine.target)
+
+
 class Code:
     """Machine code, which stays in memory for as long as this object does."""
 
     def __init__(self, machine: Machine, text: str, effort: int = 2) -> None:
         with lock:
-            module = llvm.parse_assembly(text)
-            self._engine = llvm.create_mcjit_compiler(module, machine.target(effort))
+            image = _compiler(machine, effort).emit_object(llvm.parse_assembly(text))
+            empty = llvm.parse_assembly("")  # the engine only loads the image
+            self._engine = llvm.create_mcjit_compiler(empty, machine.target(effort))
+            self._engine.add_object_file(llvm.ObjectFileRef.from_data(image))
             self._engine.finalize_object()
 
     def address(self, name: str) -> int:
