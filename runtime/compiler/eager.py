@@ -12,6 +12,7 @@ from collections.abc import Callable
 from functools import cache, partial
 from typing import TYPE_CHECKING, Any, Final
 
+from opwright.runtime.core.dtypes import is_half
 from opwright.runtime.core.keys import exact
 from opwright.runtime.core.library import loaded_ops
 from opwright.runtime.core.memo import remember
@@ -21,6 +22,7 @@ from opwright.runtime.core.tape import Node, Pullback, recording
 from opwright.runtime.core.tracing import ambient, flatten
 
 if TYPE_CHECKING:
+    from opwright.generated.tensor import Tensor
     from opwright.runtime.compiler.fused import FusedOp
     from opwright.runtime.core.plans import Plan
 
@@ -42,7 +44,9 @@ def fusion_for(op: Op, plan: Plan) -> Fusion | None:
     size = max([meta.size for meta in metas if not meta.symbolic], default=0)
     if size * SLOWNESS < FUSED_FROM:
         return None
-    cost = SLOWNESS if _is_slow(op) else 1
+    # NumPy computes on half types one element at a time.
+    has_halves = any([is_half(meta.dtype) for meta in metas])
+    cost = SLOWNESS if _is_slow(op) or (has_halves and op.fusion != "moves") else 1
     if size * cost < FUSED_FROM:
         return None
     return Fusion(op, plan, size * cost, FUSED_FROM // cost)
@@ -75,7 +79,7 @@ class Fusion:
         self.calls += 1
         if self.is_exact and not (is_repaid or derives):
             return None
-        if len(self._fused) >= VALUES_KEPT and self._key(attrs) not in self._fused:
+        if self._is_one_too_many(attrs):
             # A capture for each new value is dear, and needless where no bit changes.
             kept = list(self._fused.values())
             if not any([x.computes and (derives or not x.is_exact) for x in kept]):
@@ -84,6 +88,13 @@ class Fusion:
         if derives:
             return fused.recorded(inputs)
         return fused(inputs) if is_repaid or not fused.is_exact else None
+
+    def overwrite(self, inputs: Values, attrs: Values, targets: list[Tensor]) -> bool:
+        """Store the outputs straight in `targets`, which are inputs, if that gains."""
+        self.calls += 1
+        if self.calls <= self.repaid_after or self._is_one_too_many(attrs):
+            return False
+        return self._for(inputs, attrs).overwrite(flatten(inputs), targets)
 
     def pullback(self, node: Node, inputs: Values, attrs: Values) -> Pullback | None:
         """What stands for the declared gradient of a call that was fused."""
@@ -100,6 +111,9 @@ class Fusion:
             fused = FusedOp(self.op, self.plan, inputs, attrs, self.large)
             remember(self._fused, key, fused, VALUES_KEPT)
         return fused
+
+    def _is_one_too_many(self, attrs: Values) -> bool:
+        return len(self._fused) >= VALUES_KEPT and self._key(attrs) not in self._fused
 
     def _key(self, attrs: Values) -> Any:
         return self.op.per_call and tuple([exact(attrs[at]) for at in self.op.per_call])

@@ -6,6 +6,8 @@ from collections.abc import Callable
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from opwright.generated.tensor import Tensor
 from opwright.runtime.compiler.captures import captured, is_whole
 from opwright.runtime.compiler.flat import LAYOUTS_KEPT, Flat, flat_program
@@ -16,7 +18,7 @@ from opwright.runtime.core.memo import remember
 from opwright.runtime.core.op import Op, Values
 from opwright.runtime.core.plans import Plan
 from opwright.runtime.core.source import Source
-from opwright.runtime.core.storage import wrap
+from opwright.runtime.core.storage import mark_written, wrap
 from opwright.runtime.core.tracing import arranged, flatten, map_tensors
 from opwright.runtime.graph import nodes, running
 from opwright.runtime.graph.capturing import capture
@@ -30,6 +32,13 @@ def _whole_run(flat: Flat, arrays: list[Any]) -> Callable[..., Any] | None:
     return flat.run_for(arrays, built) if is_whole(built) else None
 
 
+def _is_free(arrays: list[Any], at: int) -> bool:
+    """Whether a kernel can overwrite one array while it reads the others."""
+    others = arrays[:at] + arrays[at + 1 :]
+    is_shared = any([np.may_share_memory(arrays[at], each) for each in others])
+    return arrays[at].flags.forc and not is_shared
+
+
 class FusedOp:
     def __init__(
         self, op: Op, plan: Plan, inputs: Values, attrs: Values, large: int
@@ -38,6 +47,7 @@ class FusedOp:
         self.is_exact = op.is_exact
         self.gains = self.computes = False
         self._runs: dict[Any, Any] = {}  # by the strides of the inputs
+        self._overwrites: dict[Any, Any] = {}  # likewise
         self._node, self._metas = nodes.Node(op, (), attrs, ()), metas_of(inputs)
         arrangement = repr(map_tensors(lambda _: 0, inputs))
         self._key = op, nodes.attrs_key(attrs), arrangement
@@ -61,6 +71,31 @@ class FusedOp:
         arrays = [tensor._data for tensor in flatten(inputs)]
         run = self._run_for(inputs, arrays)
         return run and self.captured.arranged(self.flat.wrapped(run(*arrays)))
+
+    def overwrite(self, tensors: list[Tensor], targets: list[Tensor]) -> bool:
+        """Store the outputs straight in `targets`, which are among `tensors`."""
+        # These kernels are lowered apart from the usual ones, so a sum might differ.
+        if not self.computes or not (self.is_exact or self.op.elementwise):
+            return False
+        if self.flat.metas != [target._meta for target in targets]:
+            return False
+        arrays = [tensor._data for tensor in tensors]
+        places = [list(map(id, tensors)).index(id(target)) for target in targets]
+        if not all([_is_free(arrays, at) for at in places]):
+            return False
+        key = tuple([array.strides for array in arrays])
+        if (run := self._overwrites.get(key, ...)) is ...:
+            flat = Flat(self.flat.program, None, dict(enumerate(places)))
+            run = remember(
+                self._overwrites, key, _whole_run(flat, arrays), LAYOUTS_KEPT
+            )
+        if run is None:
+            return False
+        for target, result in zip(targets, run(*arrays), strict=True):
+            if result is not target._data:
+                target._data[...] = result
+            mark_written(target, self.op.inplace_name)
+        return True
 
     def recorded(self, inputs: Values) -> Values | None:
         """As one node of the graph, whose gradient is derived from the formula."""

@@ -75,14 +75,20 @@ def _as_planned(op: Op, arguments: Values) -> Values:
     read, places, targets = op.reader, _destinations(op), []
     try:
         plan: Any = op.plans[read.key(*arguments)]
-        runner = plan.runner
-        for at, meta in enumerate(runner.outputs):
+        for at, meta in enumerate(plan.outputs):
             targets.append(target := arguments[places[op.outputs[at].name]])
             if target is not meta and not (target._meta is meta and is_plain(target)):
                 return ()
     except (AttributeError, KeyError, TypeError):
         return ()
     if op.random or under_way or (read.is_tracked(*arguments) and recording()):
+        return ()
+    if plan.fusion and targets:
+        count = len(op.inputs)
+        attrs = plan.attrs_for(op, arguments[count:])
+        if plan.fusion.overwrite(arguments[:count], attrs, flatten(targets)):
+            return tuple(targets)
+    if not (runner := plan.runner):
         return ()
     # A ufunc can write into its input, but with other strides it rounds otherwise.
     is_ufunc = type(runner.run) is np.ufunc and not op.per_call

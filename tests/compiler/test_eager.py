@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+import tracemalloc
 
 import numpy as np
 import pytest
@@ -15,6 +16,7 @@ from opwright.runtime.compiler.cpu import backend
 from opwright.runtime.core import runners
 from opwright.runtime.core.library import find_op, forget_plans, ops_of
 from opwright.runtime.core.tracing import flatten
+from opwright.runtime.native import memory
 from opwright.runtime.verify.draw import draw
 
 rng = np.random.default_rng(0)
@@ -245,6 +247,65 @@ def test_an_op_in_place_gives_equal_bits_each_time(large):
     large(100)
     x = rng.normal(size=5000).astype("float32")
     same_bits([ow.tensor(x).exp_() for _ in range(3)], [ow.exp(x)] * 3)
+
+
+@pytest.mark.parametrize("dtype", ["float16", "float32"])
+@pytest.mark.parametrize(
+    "text",
+    [
+        "x.add_(y)",
+        "x.multiply_(y[0])",
+        "x.T.subtract_(y.T)",
+        "x.add_(x)",
+        "x[1:].add_(x[:-1])",
+        "x.multiply_(x[0])",
+        "x.add_(x.T)",
+        "x[:, ::2].tanh_()",
+        "x[5:].sigmoid_()",
+        "x.scale_(3.0, 1.0)",
+        "ow.sgd_(x, rate, y)",
+        "ow.sgd_(x, rate, x)",
+        "ow.momentum_(x, y, z, rate, None, 0.9)",
+        "ow.adam_(x, x.T, rate, y, z, None, *powers)",
+        "ow.adamw_(x, x * 2, rate, y, z, None, *powers)",
+    ],
+)
+def test_a_kernel_that_overwrites_gives_what_the_first_call_did(text, dtype, large):
+    large(100)
+    values, found = rng.uniform(0.5, 2, (3, 300, 300)), []
+    for _ in range(4):
+        x, y, z = (ow.tensor(each, dtype) for each in values)
+        rate, *powers = (ow.tensor([each]) for each in (0.1, 0.9, 0.8))
+        eval(text)
+        found.append([x, y, z, *powers])
+    assert not np.array_equal(found[0][0], values[0].astype(dtype))
+    for later in found[1:]:
+        same_bits(later, found[0])
+
+
+def test_a_kernel_that_overwrites_needs_no_memory_and_is_seen_by_gradients(large):
+    large(100)
+    x, y = ow.ones([2**17]), ow.ones([2**17])
+    w = ow.tensor(1.0, requires_grad=True)
+    for _ in range(3):
+        ow.sgd_(x, ow.tensor([0.5]), y)
+    out = (w * x).sum()
+    memory.release()
+    tracemalloc.start()
+    ow.sgd_(x, ow.tensor([0.5]), y)
+    assert tracemalloc.get_traced_memory()[1] < x.size
+    tracemalloc.stop()
+    assert x[-1].item() == -1
+    with pytest.raises(ow.GradientError, match="sgd_"):
+        out.backward()
+
+
+def test_a_half_type_counts_as_slow(large):
+    large(2**17)
+    for dtype, is_fused in ("float32", False), ("bfloat16", True):
+        x, before = ow.full([5000], 1.5, dtype), kernels_asked_for()
+        assert all((x * x).tolist() == [2.25] * 5000 for _ in range(3))
+        assert (kernels_asked_for() > before) == is_fused
 
 
 @pytest.mark.parametrize(
