@@ -1102,7 +1102,7 @@
   formula: rules.resized_back(out_grad, x.shape, sizes, scale, mode == "linear", alignment)
   kernel:
     let:
-      run: kernels.resizer_back(xp, x.shape, out_grad, sizes, scale, mode == "linear", alignment)
+      run: kernels.resizer(xp, out_grad, x, True, sizes, scale, mode == "linear", alignment)
     expr: run(out_grad)
     fresh: true
 

@@ -6172,6 +6172,7 @@
     (`centers`). `nearest` rounds a position down under `origin`, and otherwise half up.
   args: (Tensor x, IntArray sizes = {}, float[] scale = {}, str mode = "linear", str alignment = "centers")
   output: Tensor(out)
+  fusion: never
   enum:
     mode: [linear, nearest]
     alignment: [origin, corners, centers]
@@ -6183,6 +6184,11 @@
   infer_meta:
     shape: -> out[*x.shape[:2], *rules.resized_sizes(x.shape[2:], sizes, scale)]
     dtype: x
+  kernel:
+    let:
+      run: kernels.resizer(xp, x, out, False, sizes, scale, mode == "linear", alignment)
+    expr: run(x)
+    fresh: true
   method: false
   backward: resize_grad
   reference: references.resize(x, sizes, scale, mode, alignment)
@@ -6198,6 +6204,7 @@
     otherwise under `centers` or `origin` for an `align_mode` of 0 or 1.
   args: (Tensor x, Tensor out_size, Tensor[] size_tensor, Tensor scale_tensor, str data_format = "NCHW", int out_d = 0, int out_h = 0, int out_w = 0, float[] scale = {}, str interp_method = "bilinear", bool align_corners = true, int align_mode = 1)
   output: Tensor(output)
+  fusion: never
   optional: out_size, size_tensor, scale_tensor
   dtypes:
     x: float
@@ -6236,6 +6243,7 @@
     Paddle. Positions are exact, where Paddle rounds them to `float32`.
   args: (Tensor x, Tensor out_size, Tensor[] size_tensor, Tensor scale_tensor, str data_format = "NCHW", int out_d = 0, int out_h = 0, int out_w = 0, float[] scale = {}, str interp_method = "nearest", bool align_corners = true, int align_mode = 1)
   output: Tensor(output)
+  fusion: never
   optional: out_size, size_tensor, scale_tensor
   dtypes:
     out_size: int

@@ -6873,12 +6873,21 @@ resize = Op(
         Attr("alignment", "str", "centers", choices=("origin", "corners", "centers")),
     ),
     outputs=(Output("out"),),
+    kernels=(
+        Kernel(
+            "resize",
+            stage=_kernels.resize_kernel,
+            fresh=True,
+            helpers=("opwright.runtime.kernels.resampling",),
+        ),
+    ),
     shape=_inference.ResizeShape,
     dtype=_inference.ResizeDtype,
     has_formula=True,
     helpers=("opwright.runtime.rules.resampling",),
     backward="resize_grad",
     accumulate=True,
+    fusion="never",
 )
 
 bilinear_interp = Op(
@@ -6913,6 +6922,7 @@ bilinear_interp = Op(
     dtype=_inference.BilinearInterpDtype,
     has_formula=True,
     helpers=("opwright.runtime.rules.resampling", "opwright.runtime.rules.windows"),
+    fusion="never",
 )
 
 nearest_interp = Op(
@@ -6947,6 +6957,7 @@ nearest_interp = Op(
     dtype=_inference.NearestInterpDtype,
     has_formula=True,
     helpers=("opwright.runtime.rules.resampling", "opwright.runtime.rules.windows"),
+    fusion="never",
 )
 
 affine_grid = Op(

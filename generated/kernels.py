@@ -2961,6 +2961,21 @@ def rms_normalize_kernel(
     return _run
 
 
+def resize_kernel(
+    xp: Value,
+    x: Value,
+    sizes: Value,
+    scale: Value,
+    mode: Value,
+    alignment: Value,
+    out: Value,
+) -> Staged:
+    from opwright.runtime.kernels.resampling import resizer as _kernels_resizer
+
+    run = _kernels_resizer(xp, x, out, False, sizes, scale, mode == "linear", alignment)
+    return run
+
+
 def bce_loss_kernel(xp: Value, input: Value, label: Value, out: Value) -> Staged:
     from opwright.runtime.kernels.pointwise import constants as _kernels_constants
 

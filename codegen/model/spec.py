@@ -46,7 +46,7 @@ DTYPES: Final = (
     *("float16", "bfloat16", "float32", "float64", "complex64", "complex128"),
 )
 # The types that each role suits: one axis, or a list.
-FUSIONS: Final = ("moves", "exact", "rounded")
+FUSIONS: Final = ("moves", "exact", "rounded", "never")
 ROLES: Final = {
     "axis_of": "int",
     "new_axis": "int",

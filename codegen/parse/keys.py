@@ -171,7 +171,7 @@ ENTRY: Final = {
     "fusion": Key(
         values.fusion,
         "Large eager calls are fused. That changes no bit (`exact`, or `moves` for a "
-        "copy or fill), or it may (`rounded`).",
+        "copy or fill), or it may (`rounded`). With `never`, its kernel is quicker.",
     ),
     "slow": Key(values.flag, "Its kernel takes one element at a time, so fuse sooner."),
     "primitive": Key(values.name, "The name of the op's strict twin, such as `div_p`."),

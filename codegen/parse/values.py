@@ -266,7 +266,7 @@ def roles(node: Node, report: Report) -> tuple[tuple[Name, str, Name], ...]:
 def fusion(node: Node, report: Report) -> str:
     span = scalar(node)
     if span.text not in FUSIONS:
-        hint = "use moves, exact or rounded"
+        hint = "use moves, exact, rounded or never"
         raise SpecError("E108", span, f"{span.text!r} is no kind of fusion", hint)
     return span.text
 

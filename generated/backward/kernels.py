@@ -144,12 +144,10 @@ def resize_grad_kernel(
     alignment: Value,
     x_grad: Value,
 ) -> Staged:
-    from opwright.runtime.kernels.resampling import (
-        resizer_back as _kernels_resizer_back,
-    )
+    from opwright.runtime.kernels.resampling import resizer as _kernels_resizer
 
-    run = _kernels_resizer_back(
-        xp, x.shape, out_grad, sizes, scale, mode == "linear", alignment
+    run = _kernels_resizer(
+        xp, out_grad, x, True, sizes, scale, mode == "linear", alignment
     )
 
     def _run(x: Value, out_grad: Value) -> Value:

@@ -39,6 +39,7 @@ class Captured:
         nodes = decomposed(program, met).nodes
         met |= {op.sibling(op.backward) for op in met if op.backward}
         is_fusible = all(map(fuses, nodes)) and all(map(is_repeatable, met))
+        is_fusible = is_fusible and not any([op.fusion == "never" for op in met])
         self.is_exact = all([x.op.view or x.op.original.is_exact for x in nodes])
         found = [x for x in nodes if _size(x) >= large] if is_fusible else []
         self.is_large = bool(found)

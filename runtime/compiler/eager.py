@@ -36,7 +36,7 @@ VALUES_KEPT: Final = 8  # of attributes that are taken anew on each call
 
 def fusion_for(op: Op, plan: Plan) -> Fusion | None:
     """If the calls of `plan` may gain."""
-    if op.view or op.random or has_registered_kernel(op):
+    if op.view or op.random or op.fusion == "never" or has_registered_kernel(op):
         return None
     if not (op.fusion or (op.has_formula and op.inputs)):
         return None

@@ -124,7 +124,7 @@ class Op:
         self.elementwise = elementwise  # each result depends on its own position only
         self.stackable = stackable  # its kernel surely keeps the axes of `...` apart
         self.random = random
-        self.fusion = fusion  # `moves`, `exact` or `rounded`: what fusing it changes
+        self.fusion = fusion  # what fusing it changes, or `never`
         self.is_exact = fusion in ("moves", "exact")  # fused, it gives the same bits
         self.slow = slow  # its kernel takes one element at a time
         self.primitive = primitive  # its strict twin

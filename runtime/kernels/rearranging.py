@@ -6,6 +6,7 @@ from collections.abc import Callable
 
 from opwright.runtime.core.backends import Array, ArrayModule
 from opwright.runtime.core.meta import Shape, TensorMeta
+from opwright.runtime.core.runners import MOST_ELEMENTS
 from opwright.runtime.rules.rearranging import diagonal_length
 from opwright.runtime.rules.shape import inverse
 
@@ -36,7 +37,10 @@ def embedder(
     )
 
     def embed(array: Array) -> Array:
-        result = xp.zeros(flat, out.dtype)
+        if out.size > MOST_ELEMENTS:
+            result = xp.zeros(flat, out.dtype)
+        else:  # a replay can follow what is made from an argument
+            result = xp.zeros_like(array, order="C", shape=flat)
         result[key] = array
         return result.reshape(planes).transpose(axes)
 
