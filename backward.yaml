@@ -1098,6 +1098,7 @@
 - backward_op: resize_grad
   forward: resize
   args: (Tensor x, Tensor out_grad, IntArray sizes = {}, float[] scale = {}, str mode = "linear", str alignment = "centers")
+  fusion: never
   accumulate: true
   formula: rules.resized_back(out_grad, x.shape, sizes, scale, mode == "linear", alignment)
   kernel:

@@ -3150,6 +3150,7 @@ resize_grad = Op(
     ),
     targets=(0,),
     accumulate=True,
+    fusion="never",
 )
 
 unit_rms_grad = Op(
