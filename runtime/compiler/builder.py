@@ -46,9 +46,9 @@ def _reduction(kind: str) -> Callable[..., Lazy]:
 class Builder:
     """Operands broadcast, and must have one dtype. A number takes that dtype."""
 
-    def __init__(self, dtypes: frozenset[str], is_host: bool) -> None:
+    def __init__(self, dtypes: frozenset[str], is_host: bool, has_masks: bool) -> None:
         self.dtypes, self.is_host = dtypes, is_host  # of the target
-        self.stores = Stores()
+        self.stores = Stores(has_masks)
         # Of the op at hand: the dtype of its result, and whether that is broadcast.
         self.result: Any = None
         self.is_spread = False

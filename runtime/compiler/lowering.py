@@ -38,6 +38,7 @@ class Device(NamedTuple):
 
     name: str
     dtypes: frozenset[str]
+    has_masks: bool = False
 
 
 class Lowered(NamedTuple):
@@ -63,7 +64,7 @@ class _Context:
 
     def __init__(self, program: Program, device: Device) -> None:
         self.program, self.device = program, device
-        self.builder = Builder(device.dtypes, device.name == "cpu")
+        self.builder = Builder(device.dtypes, device.name == "cpu", device.has_masks)
         self.values: dict[Value, Lazy | Buffer] = {}
         self.constants: dict[Buffer, Array] = {}
         self.users: dict[Value, list[Node]] = {}

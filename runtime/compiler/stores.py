@@ -26,7 +26,8 @@ SHORT: Final = 4  # a row of no more is not worth a vector of its own
 class Stores:
     """The steps of a function, in the order in which they were asked for."""
 
-    def __init__(self) -> None:
+    def __init__(self, has_masks: bool) -> None:
+        self.has_masks = has_masks  # which make a short stride cheap
         self.steps: list[Step] = []
         self.after: dict[Step, list[Step]] = {}  # what an overwrite must follow
         self.checks: set[Any] = set()  # of indices, each made once
@@ -53,9 +54,11 @@ class Stores:
         runs, move = collapsed(shape, order, (), [value], target)
         sizes = tuple([math.prod([shape[axis] for axis in run]) for run in runs])
         target, value = move(target), moved(value, move)
+        # More copies of the code take longer to compile.
+        short = SHORT if self.has_masks and math.prod(sizes) >= TILE else 2
         for axis, size in enumerate(sizes if unrolls and len(sizes) > 1 else ()):
             is_flipped = any(x.value.strides[axis] < 0 for x in leaves([value]))
-            if (size == 2 and is_flipped) or (size <= SHORT and axis == len(sizes) - 1):
+            if (size == 2 and is_flipped) or (size <= short and axis == len(sizes) - 1):
                 return self._unrolled(target, sizes, value, axis)
         return [self._add(Nest(sizes, [Write(target, value)]))]
 

@@ -39,7 +39,7 @@ def backend(machine: Machine | None = None) -> Backend:
         return chosen.assembly(text) if is_assembly else text
 
     lacks = {"float16"} if chosen.is_x86 and not chosen.has("f16c") else set()
-    device = Device("cpu", REAL_DTYPES - lacks)
+    device = Device("cpu", REAL_DTYPES - lacks, chosen.has_masks)
     bits = chosen.vector_bits
     lanes = Lanes(bits, 2 * bits, chain_bits=4 * bits if chosen.has_masks else 0)
     return Backend(device, lanes, prepare, memory.allocator, code)
