@@ -24,13 +24,15 @@ from opwright.runtime.core.tracing import ambient, flatten
 if TYPE_CHECKING:
     from opwright.generated.tensor import Tensor
     from opwright.runtime.compiler.fused import FusedOp
+    from opwright.runtime.core.meta import TensorMeta
     from opwright.runtime.core.plans import Plan
 
 # Work is counted in elements, and each of a slow op counts as `SLOWNESS`.
-FUSED_FROM: Final = 2**17  # the work of a call; with less, threads cannot help
+FUSED_FROM: Final = 2**15  # the work of a call; with less, fusing saves microseconds
 REPAID_AFTER: Final = 2**24  # the work of the calls so far
 LEAST_CALLS: Final = 4  # that repay, however large they are
-SLOWNESS: Final = 32
+SLOWNESS: Final = 8
+SHORT_ROW: Final = 16  # elements
 VALUES_KEPT: Final = 8  # of attributes that are taken anew on each call
 
 
@@ -44,9 +46,8 @@ def fusion_for(op: Op, plan: Plan) -> Fusion | None:
     size = max([meta.size for meta in metas if not meta.symbolic], default=0)
     if size * SLOWNESS < FUSED_FROM:
         return None
-    # NumPy computes on half types one element at a time.
-    has_halves = any([is_half(meta.dtype) for meta in metas])
-    cost = SLOWNESS if _is_slow(op) or (has_halves and op.fusion != "moves") else 1
+    is_slow = _is_slow(op) or (op.fusion != "moves" and _are_slow(metas, size))
+    cost = SLOWNESS if is_slow else 1
     if size * cost < FUSED_FROM:
         return None
     return Fusion(op, plan, size * cost, FUSED_FROM // cost)
@@ -61,6 +62,18 @@ def _is_slow(op: Op) -> bool:
     named = op.formula.__code__.co_names if op.has_formula else ()
     slow = [each for each in loaded_ops() if each.slow and each.name in named]
     return op.slow or any([op.is_exact or not each.is_exact for each in slow])
+
+
+def _are_slow(metas: list[TensorMeta], size: int) -> bool:
+    """Whether NumPy is slow on tensors like these, of which the largest has `size`.
+
+    It takes half types an element at a time, and a broadcast or a sum a row at a time.
+    """
+    known = [meta for meta in metas if not meta.symbolic]
+    shape = next(meta.shape for meta in known if meta.size == size)
+    has_rows = any([1 < meta.size < size for meta in known])
+    is_short = has_rows and 1 < shape[-1] <= SHORT_ROW
+    return is_short or any([is_half(meta.dtype) for meta in known])
 
 
 class Fusion:

@@ -300,12 +300,16 @@ def test_a_kernel_that_overwrites_needs_no_memory_and_is_seen_by_gradients(large
         out.backward()
 
 
-def test_a_half_type_counts_as_slow(large):
-    large(2**17)
-    for dtype, is_fused in ("float32", False), ("bfloat16", True):
-        x, before = ow.full([5000], 1.5, dtype), kernels_asked_for()
-        assert all((x * x).tolist() == [2.25] * 5000 for _ in range(3))
-        assert (kernels_asked_for() > before) == is_fused
+@pytest.mark.parametrize(
+    ("dtype", "row", "is_fused"),
+    [("float32", 100, False), ("bfloat16", 100, True), ("float32", 4, True)],
+)
+def test_half_types_and_short_rows_are_fused_sooner(dtype, row, is_fused, large):
+    large(2**15)
+    x, before = ow.full([5000 // row, row], 1.5, dtype), kernels_asked_for()
+    for _ in range(3):
+        assert np.array_equal(x * x[0], np.full(x.shape, 2.25))
+    assert (kernels_asked_for() > before) == is_fused
 
 
 @pytest.mark.parametrize(
@@ -359,7 +363,7 @@ def test_llvm_loads_only_when_it_pays():
     script = """if True:
         import sys, numpy as np, opwright as ow
         ow.softmax(np.ones(1000)), ow.get_num_threads()
-        ow.relu(ow.tensor(np.ones(10**6)) + 1), ow.full([10**6], 2), ow.exp(np.ones(10**5))
+        ow.relu(ow.tensor(np.ones(10**6)) + 1), ow.full([10**6], 2), ow.exp(np.ones(30000))
         assert "llvmlite" not in sys.modules
         ow.softmax(np.ones(10**6))
         assert "llvmlite" in sys.modules
