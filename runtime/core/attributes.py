@@ -28,6 +28,17 @@ def attr_leaves(attrs: Values) -> Iterator[Any]:
             yield value
 
 
+def leaf_types(attrs: Values) -> set[type]:
+    """The types of the attributes, and for a list or a tuple those of its items."""
+    types: set[type] = set()
+    for value in attrs:
+        if type(value) is tuple or type(value) is list:
+            types.update(map(type, value))
+        else:
+            types.add(type(value))
+    return types
+
+
 def has_tensors(attrs: Values) -> bool:
     """Whether an attribute is known only when the program runs."""
     return any([isinstance(leaf, TensorBase) for leaf in attr_leaves(attrs)])
@@ -114,6 +125,8 @@ def _text(value: Any) -> str:
 
 def _sequence(attr: Attr, value: Any) -> Any:
     element = "int" if attr.type == "IntArray" else attr.type[:-2]
+    if type(value) is tuple or type(value) is list:
+        return tuple(map(_CONVERSIONS[element], value))
     is_axes = attr.role is not None and "axes" in attr.role[0]
     if value is None and element == "int" and (is_axes or attr.default == ()):
         return ()

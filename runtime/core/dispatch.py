@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
-from opwright.runtime.core.attributes import attr_leaves, coerce
+from opwright.runtime.core.attributes import attr_leaves, coerce, leaf_types
 from opwright.runtime.core.capturing import arm, capturing
 from opwright.runtime.core.dtypes import NUMBER_DTYPES
 from opwright.runtime.core.errors import OpError, ShapeError, TraceError, blame
@@ -31,7 +31,9 @@ if TYPE_CHECKING:
     from opwright.generated.tensor import Tensor
 
 Result = TypeVar("Result")  # whatever the calling wrapper is declared to return
+# These always mean what they mean now, so they can key a plan as they were given.
 _PLAIN = frozenset([*NUMBER_DTYPES, str, type, type(None)])
+_NO_NAMES: frozenset[str] = frozenset()
 
 
 def call(op: Op, *arguments: Any) -> Result:  # type: ignore[type-var]
@@ -126,7 +128,8 @@ def _apply(op: Op, arguments: Values, plan: Plan | None) -> Values:
 
 
 def _unplanned(op: Op, inputs: Values, attrs: Values, given: Values) -> Values:
-    leaves = [leaf for leaf in attr_leaves(attrs) if type(leaf) not in NUMBER_DTYPES]
+    is_plain = _PLAIN.issuperset(leaf_types(given))
+    leaves = [] if is_plain else list(attr_leaves(attrs))
     lazy: list[Any] = leaves and [x for x in leaves if isinstance(x, TensorBase)]
     symbolic = leaves and [x for x in leaves if isinstance(x, Size)]
     trace = newest_trace(flatten(inputs) + lazy)
@@ -147,19 +150,22 @@ def _unplanned(op: Op, inputs: Values, attrs: Values, given: Values) -> Values:
         )
     if op.random:
         note_draw()
-    tensors = frozenset(
-        [op.attrs[at].name for at in op.per_call if isinstance(given[at], TensorBase)]
-    )
+    tensors = _NO_NAMES if is_plain else _given_as_tensors(op, given)
     key = op.reader.key(*inputs, *attrs)
     stored = (key, tensors) if tensors else key
     plan = op.plans.get(stored) or make_plan(op, metas_of(inputs), attrs, tensors)
     outputs = execute(op, plan, inputs, plan.attrs_for(op, attrs), given)
-    if not (is_plain := all(map(_is_plain, given))):
+    if not is_plain:
         given = tuple(map(_with_ints, given))
-        is_plain = all(map(_is_plain, given))
-    as_given = [op.reader.key(*inputs, *given)] if is_plain else []
-    keep_plan(op, plan, [stored, *as_given])
+        is_plain = _PLAIN.issuperset(leaf_types(given))
+    keep_plan(op, plan, stored, op.reader.key(*inputs, *given) if is_plain else stored)
     return outputs
+
+
+def _given_as_tensors(op: Op, given: Values) -> frozenset[str]:
+    return frozenset(
+        [op.attrs[at].name for at in op.per_call if isinstance(given[at], TensorBase)]
+    )
 
 
 def _with_ints(value: Any) -> Any:
@@ -167,12 +173,6 @@ def _with_ints(value: Any) -> Any:
     if type(value) is list or type(value) is tuple:
         return tuple(map(_with_ints, value))
     return int(value) if isinstance(value, np.integer) else value
-
-
-def _is_plain(value: Any) -> bool:
-    """Whether `value` always means what it means now, so that it can key a plan."""
-    is_sequence = type(value) is list or type(value) is tuple
-    return _PLAIN.issuperset(map(type, value)) if is_sequence else type(value) in _PLAIN
 
 
 def _aligned(op: Op, inputs: Values, attrs: Values) -> Values:

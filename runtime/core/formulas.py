@@ -13,7 +13,7 @@ from opwright.runtime.core.library import std
 from opwright.runtime.core.op import Op, Values
 from opwright.runtime.core.sizes import assume, assumptions, names_in
 from opwright.runtime.core.storage import alias
-from opwright.runtime.core.tape import reset_recording, set_recording
+from opwright.runtime.core.tape import meta_only, reset_recording, set_recording
 from opwright.runtime.core.tensor import TensorBase
 from opwright.runtime.core.tracing import (
     Trace,
@@ -30,7 +30,7 @@ if TYPE_CHECKING:
 
 
 def metas_of(values: Values) -> Values:
-    return map_tensors(lambda tensor: tensor._meta, values)
+    return map_tensors(meta_only, values)
 
 
 def run_formula(op: Op, inputs: Values, call: Resolved) -> Values:

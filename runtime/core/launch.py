@@ -33,7 +33,7 @@ class Launch:
         self.op, self.kernel, self.given = op, kernel, given
         backend = backend_of(call.device)
         self.expected = Expected(op, outputs, backend, kernel.open_dtype)
-        self.on_device = partial(backend.on, call.device)
+        self.device = call.device
         self.promoted = call.inputs
         self.inputs, self.results = call.inputs, outputs  # as the kernel has them
         if op.accumulate:
@@ -43,7 +43,7 @@ class Launch:
             backend.require(meta.dtype)
         self.binding: Binding | None = None
         if kernel.stage:
-            stage = partial(self.on_device(kernel.stage), backend.xp)
+            stage = partial(backend.on(call.device, kernel.stage), backend.xp)
             run = self._holding_attrs(stage, call.attrs)
             is_doubted = backend is CPU and not op.view
         else:
@@ -82,16 +82,8 @@ class Launch:
 
     def _holding_attrs(self, stage: Callable[..., Launcher], attrs: Values) -> Launcher:
         """An expression, run in a dtype that holds its numbers. NumPy would round them."""
-        op, inputs, results = self.op, self.inputs, self.results
-
-        @cache
-        def bound(dtype: DType | None) -> Launcher:
-            if dtype is None:
-                return stage(*inputs, *attrs, *results)
-            widen = partial(map_tensors, partial(at_least, dtype))
-            wide = stage(*widen(inputs), *attrs, *widen(results))
-            return _rounding(_casting(wide, inputs, widen(inputs)), results)
-
+        op, inputs = self.op, self.inputs
+        bound = partial(_bound, stage, inputs, attrs, self.results)
         if not op.unkeyed or self.kernel.tensors:
             return bound(dtype_for_attrs(op, inputs, attrs))
         ranges = [normal_range(meta.dtype) for meta in flatten(inputs)]
@@ -99,6 +91,7 @@ class Launch:
         low, high = max(ranges, default=(0, math.inf))
         if not low:
             return usual
+        widened_to = cache(bound)
 
         def run(*arguments: Any) -> Any:
             for number in arguments[count:]:
@@ -106,7 +99,8 @@ class Launch:
                     given = list(attrs)
                     for at, each in zip(op.per_call, arguments[count:], strict=True):
                         given[at] = each
-                    return bound(dtype_for_attrs(op, inputs, tuple(given)))(*arguments)
+                    dtype = dtype_for_attrs(op, inputs, tuple(given))
+                    return widened_to(dtype)(*arguments)
             return usual(*arguments)
 
         return run
@@ -119,7 +113,7 @@ class Launch:
                 run = _casting(run, before, after)
         if self.kernel.host:
             run = _pinning(run, self.op, self.kernel)
-        return self.on_device(run)
+        return self.expected.backend.on(self.device, run)
 
     def _checking(self) -> Launcher:
         """The quickest function that checks the results of every call."""
@@ -140,6 +134,21 @@ class Launch:
         if is_as_declared and takes_arrays and not meta.symbolic:
             return self.binding.checked(meta, checked, expected.settled)
         return checked
+
+
+def _bound(
+    stage: Callable[..., Launcher],
+    inputs: Values,
+    attrs: Values,
+    results: Values,
+    dtype: DType | None,
+) -> Launcher:
+    """An expression for these metas, which computes in at least `dtype`."""
+    if dtype is None:
+        return stage(*inputs, *attrs, *results)
+    widen = partial(map_tensors, partial(at_least, dtype))
+    wide = stage(*widen(inputs), *attrs, *widen(results))
+    return _rounding(_casting(wide, inputs, widen(inputs)), results)
 
 
 def _giving_array(run: Launcher, dtype: DType) -> Launcher:

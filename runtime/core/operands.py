@@ -54,13 +54,15 @@ def operands(op: Op, *values: Any) -> Any:
             key.append(value._meta.dtype_and_device)
         else:
             return _converted(op, values)
-    if op.view or op.updates:  # a write could reach the remembered tensor
-        return _converted(op, values)
     made = _constants.get(remembered := tuple(key))
     if made is None:
         pairs = enumerate(zip(values, _converted(op, values), strict=True))
         made = [(at, new) for at, (old, new) in pairs if new is not old]
         remember(_constants, remembered, made, _CONSTANTS_KEPT)
+    if not made:
+        return values
+    if op.view or op.updates:  # a write could reach the remembered tensor
+        return _converted(op, values)
     tensors = list(values)
     for at, each in made:
         tensors[at] = each

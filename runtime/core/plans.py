@@ -9,7 +9,7 @@ from __future__ import annotations
 
 from functools import cache, partial
 from importlib import import_module
-from types import MethodType
+from types import MethodType, ModuleType
 from typing import TYPE_CHECKING, Any
 
 from opwright.runtime.core.backends import CPU, Backend, backend_of, quiet
@@ -66,7 +66,7 @@ class Plan:
         self.is_small = False  # its inputs, and the outputs that rules infer
         self.derived: dict[Any, Derived] = {}
         self.outputs: Values = ()
-        self.keys: list[Any] = []  # under which it is kept
+        self.keys: tuple[Any, ...] = ()  # under which it is kept
 
     def attrs_for(self, op: Op, given: Values) -> Values:
         """The resolved attributes, with this call's own per-call ones."""
@@ -111,8 +111,7 @@ def make_plan(op: Op, inputs: Values, attrs: Values, tensors: frozenset[str]) ->
         op.shape.infer(*call.inputs, *call.attrs)
     plan.is_small = has_small_inputs and is_small(plan.outputs)
     if backend is CPU and not tensors and not plan.is_small:
-        eager = import_module("opwright.runtime.compiler.eager")
-        plan.fusion = eager.fusion_for(op, plan)
+        plan.fusion = _eager().fusion_for(op, plan)
     if op.has_formula and has_attr_beyond(op, call) and not has_registered_kernel(op):
         return plan  # in the formula it stays a number
     # Loading a kernel may register others, and this table is then dropped.
@@ -129,25 +128,30 @@ def make_plan(op: Op, inputs: Values, attrs: Values, tensors: frozenset[str]) ->
     return plan
 
 
-def keep_plan(op: Op, plan: Plan, keys: list[Any]) -> None:
-    """Keep a plan that has just run."""
-    new = {key for key in keys if key not in op.plans}
-    if not new:
+def keep_plan(op: Op, plan: Plan, key: Any, as_given: Any) -> None:
+    """Keep a plan that has just run, also under the key of the call as it was made."""
+    if key in op.plans and as_given in op.plans:
         return
     if len(op.plans) >= PLANS_KEPT:
         for old in list(op.plans.values()):
             if old.runner:  # so that no cycle is left for the garbage collector
                 old.runner.replay = old.runner.changed = None
         op.forget_plans()
-    for key in new:
-        op.plans[key] = plan
-    plan.keys += new
+    for each in key, as_given:
+        if each not in op.plans:
+            op.plans[each] = plan
+            plan.keys += (each,)
     if plan.runner and (launch := plan.launch):
         plan.runner.run = launch.steady or launch  # which has yet to run, if derived
         if plan.is_small and not op.view:
             plan.runner.warm(lambda: launch.is_pure)
     if plan.runner:
         plan.offer(op)
+
+
+@cache
+def _eager() -> ModuleType:
+    return import_module("opwright.runtime.compiler.eager")
 
 
 def _kernel(

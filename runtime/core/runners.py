@@ -28,6 +28,7 @@ from opwright.runtime.core.tracing import flatten
 
 MOST_ELEMENTS: Final = 2**12  # in an array; on more, the loops' own time is what counts
 LAYOUTS_KEPT: Final = 4  # replays of one function, for other strides or numbers
+_FIXED: Final = frozenset([TensorMeta, type(None)])  # no list, and no named size
 _COMPARED: Final = 16  # calls, among which the numbers of a recording must repeat
 # The calls of one function that repay recording it, and the seconds in all such calls
 # that repay loading LLVM.
@@ -50,8 +51,7 @@ class Runner:
     def __init__(self, run: Launcher, outputs: Values) -> None:
         self.run = run
         self.outputs = outputs
-        given = [meta for meta in outputs if meta is not None]
-        is_plain = all([type(m) is TensorMeta and not m.symbolic for m in given])
+        is_plain = _FIXED.issuperset(map(type, outputs))
         self.wrap: Callable[[Any, Any], Any] = wrap if is_plain else wrap_result
         # Stands for `run`, and silences NumPy itself. It counts calls, or replays them.
         self.replay: Launcher | None = None

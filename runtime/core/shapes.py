@@ -59,17 +59,15 @@ def match(
     strict: bool = False,
 ) -> dict[str, Any]:
     """The size of each name in `pattern`, and the axes of each run."""
-    shape = getattr(inputs[0], "shape", None) if inputs else None
+    whole: list[Shape] = []
     for items, given in zip(pattern.values(), inputs, strict=True):
-        if (
-            items != ("...",)
-            or type(given) is not TensorMeta
-            or given.symbolic
-            or given.shape != shape
-        ):
+        if items != ("...",) or type(given) is not TensorMeta:
             break
-    else:
-        return {"...": shape or ()}  # the usual elementwise call
+        whole.append(given.shape)
+    else:  # the usual elementwise call
+        if len(set(whole)) == 1:
+            return {"...": whole[0]}
+        return {"...": broadcast(zip(pattern, whole, strict=True), strict)}
     sizes: dict[str, Any] = {}
     owners: dict[str, str] = {}
     runs: dict[str, list[tuple[str, Shape]]] = {}

@@ -114,16 +114,13 @@ def flatten(values: Iterable[Any]) -> list[Any]:
 
 def map_tensors(function: Any, values: Iterable[Any]) -> Values:
     """Apply `function` to an op's inputs or outputs, keeping lists and absences."""
-    return tuple(
-        [
-            (
-                list(map_tensors(function, value))
-                if type(value) is list
-                else None if value is None else function(value)
-            )
-            for value in values
-        ]
-    )
+    mapped: list[Any] = []
+    for value in values:
+        if type(value) is list:
+            mapped.append(list(map_tensors(function, value)))
+        else:
+            mapped.append(None if value is None else function(value))
+    return tuple(mapped)
 
 
 def arranged(items: Sequence[Any], like: Values) -> Values:

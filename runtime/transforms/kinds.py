@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from opwright.generated.tensor import Tensor
-from opwright.runtime.core.attributes import attr_leaves, coerce
+from opwright.runtime.core.attributes import coerce, leaf_types
 from opwright.runtime.core.errors import OpError
 from opwright.runtime.core.formulas import metas_of, output_metas
 from opwright.runtime.core.inference import Resolved, resolve
@@ -38,7 +38,7 @@ class Kind:
         # The usual call has a tensor for each input, and its wrapper gives one tensor.
         is_flat = None not in self.inputs and not op.takes_lists
         self.function = wrapper_of(op) if is_flat and _gives_a_tensor(op) else None
-        leaves = set(map(type, attr_leaves(attrs)))
+        leaves = leaf_types(attrs)
         self.takes_tensors = Tensor in leaves  # as attributes
         # With a named size, each call must tell its capture what it assumes.
         self.recurs = not (
