@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from functools import cached_property
+from functools import cache, cached_property
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from opwright.generated.tensor import Tensor
@@ -14,7 +14,7 @@ from opwright.runtime.core.inference import Resolved, resolve
 from opwright.runtime.core.keys import metas_key, spelled
 from opwright.runtime.core.memo import remember
 from opwright.runtime.core.pure import wrapper_of
-from opwright.runtime.core.sizes import Size
+from opwright.runtime.core.sizes import Real, Size
 from opwright.runtime.core.tracing import flatten
 
 if TYPE_CHECKING:
@@ -24,6 +24,7 @@ Found = TypeVar("Found")
 
 _KINDS_KEPT = 4096
 _VARIANTS_KEPT = 64  # for each kind, whose results may have sizes that depend on data
+_VARYING = Tensor, Size, Real
 known: dict[Any, Kind] = {}  # by the key that a lazy wrapper builds
 
 
@@ -32,19 +33,16 @@ class Kind:
 
     def __init__(self, op: Op, inputs: Values, attrs: Values) -> None:
         self.op = op
-        self.inputs = metas_of(inputs)
+        self.inputs = metas = metas_of(inputs)
         self.attrs = attrs
         self._found: dict[Any, Any] = {}
         # The usual call has a tensor for each input, and its wrapper gives one tensor.
-        is_flat = None not in self.inputs and not op.takes_lists
-        self.function = wrapper_of(op) if is_flat and _gives_a_tensor(op) else None
-        leaves = leaf_types(attrs)
-        self.takes_tensors = Tensor in leaves  # as attributes
+        self.function = None if None in metas else _flat_wrapper(op)
+        types = leaf_types(attrs)
+        self.takes_tensors = Tensor in types  # as attributes
         # With a named size, each call must tell its capture what it assumes.
-        self.recurs = not (
-            self.takes_tensors
-            or any([issubclass(leaf, Size) for leaf in leaves])
-            or any([meta.symbolic for meta in flatten(self.inputs)])
+        self.recurs = types.isdisjoint(_VARYING) and not any(
+            [meta.symbolic for meta in flatten(metas)]
         )
 
     @cached_property
@@ -76,10 +74,12 @@ class Kind:
         return found
 
 
-def _gives_a_tensor(op: Op) -> bool:
-    return (
-        not any([out.is_list or out.optional for out in op.outputs]) and not op.forward
-    )
+@cache
+def _flat_wrapper(op: Op) -> Callable[..., Any] | None:
+    if op.takes_lists or op.forward:
+        return None
+    is_tensor = not any([out.is_list or out.optional for out in op.outputs])
+    return wrapper_of(op) if is_tensor else None
 
 
 def kind_of_call(op: Op, inputs: Values, attrs: Values) -> Kind:

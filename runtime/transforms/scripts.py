@@ -13,7 +13,7 @@ from opwright.runtime.core.pure import outputs_of
 from opwright.runtime.core.storage import storage_of
 from opwright.runtime.core.tracing import Trace, Traced, flatten, map_tensors, traced
 from opwright.runtime.core.views import fresh
-from opwright.runtime.transforms.kinds import kind_of_call
+from opwright.runtime.transforms.kinds import Kind
 
 if TYPE_CHECKING:
     from opwright.generated.tensor import Tensor
@@ -106,7 +106,7 @@ class _Writer(Trace):
         return self.count - 1
 
     def apply(self, op: Op, inputs: Values, attrs: Values) -> Values:
-        kind = kind_of_call(op, inputs, attrs)
+        kind = Kind(op, inputs, attrs)  # not kept, since the script is
         if kind.takes_tensors:
             raise TraceError("a script cannot take a tensor as an attribute")
         outputs = map_tensors(self.tensor, kind.outputs)
