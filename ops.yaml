@@ -2181,7 +2181,9 @@
   kernel:
     let:
       total: widened(out.dtype)
-    expr: xp.add.reduce(x, axis, total, None, keepdim)
+      add_up: kernels.summer(xp, x, axis, total, out)
+    expr: add_up(x, axis, total, None, keepdim)
+    fresh: true
     open_dtype: true
   primitive: sum_p
   reference: references.total(x.astype(dtype or summed(x.dtype)), axis, keepdim)
@@ -2203,7 +2205,8 @@
   kernel:
     let:
       count: xp.asarray(rules.count(x.shape, axis), x.dtype)
-    expr: xp.divide(xp.add.reduce(x, axis, None, None, keepdim), count)
+      add_up: kernels.summer(xp, x, axis, x.dtype, out)
+    expr: xp.divide(add_up(x, axis, None, None, keepdim), count)
   reference: np.mean(x, axis, keepdims=keepdim)
   backward: mean_grad
   mapper:

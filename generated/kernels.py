@@ -963,24 +963,27 @@ def sum_kernel(
     keepdim: Value,
     out: Value,
 ) -> Staged:
+    from opwright.runtime.kernels.reductions import summer as _kernels_summer
+
     total = _rt.widened(out.dtype)
-    _add_reduce = xp.add.reduce
+    add_up = _kernels_summer(xp, x, axis, total, out)
 
     def _run(x: Value) -> Value:
-        return _add_reduce(x, axis, total, None, keepdim)
+        return add_up(x, axis, total, None, keepdim)
 
     return _run
 
 
 def mean_kernel(xp: Value, x: Value, axis: Value, keepdim: Value, out: Value) -> Staged:
+    from opwright.runtime.kernels.reductions import summer as _kernels_summer
     from opwright.runtime.rules.shape import count as _rules_count
 
     count = xp.asarray(_rules_count(x.shape, axis), x.dtype)
+    add_up = _kernels_summer(xp, x, axis, x.dtype, out)
     _divide = xp.divide
-    _add_reduce = xp.add.reduce
 
     def _run(x: Value) -> Value:
-        return _divide(_add_reduce(x, axis, None, None, keepdim), count)
+        return _divide(add_up(x, axis, None, None, keepdim), count)
 
     return _run
 

@@ -4,12 +4,18 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
+from itertools import takewhile
+from typing import Any
 
 import numpy as np
 
 from opwright.runtime.core.backends import Array, ArrayModule
-from opwright.runtime.core.dtypes import FLOAT32, FLOAT64
+from opwright.runtime.core.dtypes import FLOAT32, FLOAT64, DType
 from opwright.runtime.core.meta import TensorMeta
+from opwright.runtime.core.runners import MOST_ELEMENTS
+
+_SHORT_ROW = 256
+_LETTERS = "abcdefghijklmnopqrstuvwxyz"
 
 
 def finder(xp: ArrayModule, name: str) -> Callable[..., Array]:
@@ -20,6 +26,30 @@ def finder(xp: ArrayModule, name: str) -> Callable[..., Array]:
     if name == "argmax":
         return lambda x, axis, keepdims=False: x.argmax(axis, keepdims=keepdims)
     return lambda x, axis, keepdims=False: x.argmin(axis, keepdims=keepdims)
+
+
+def summer(
+    xp: ArrayModule, x: TensorMeta, axes: tuple[int, ...], dtype: DType, out: TensorMeta
+) -> Callable[..., Array]:
+    """`add.reduce`, or what stands for it in this one call on arrays like x."""
+    usual: Callable[..., Array] = xp.add.reduce
+    if xp is not np or x.size <= MOST_ELEMENTS or x.ndim > len(_LETTERS):
+        return usual
+    # `reduce` is slow to start each row, and `einsum` adds a long one less exactly.
+    kinds = [(axis in axes, size) for axis, size in enumerate(x.shape) if size > 1]
+    last = takewhile(lambda each: each[0] == kinds[-1][0], reversed(kinds))
+    row = math.prod([size for _, size in last])
+    if row > _SHORT_ROW or dtype != x.dtype or dtype not in (FLOAT32, FLOAT64):
+        return usual
+    letters = _LETTERS[: x.ndim]
+    kept = "".join([each for axis, each in enumerate(letters) if axis not in axes])
+
+    def by_rows(array: Array, *arguments: Any) -> Array:
+        if not array.flags.c_contiguous:  # its rows are others
+            return usual(array, *arguments)
+        return np.einsum(f"{letters}->{kept}", array).reshape(out.shape)
+
+    return by_rows
 
 
 def log_summer(

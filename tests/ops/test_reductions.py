@@ -119,3 +119,19 @@ def test_a_reduction_of_nothing_is_its_identity(path, op, expected):
 def test_there_is_no_choice_among_nothing(op):
     with pytest.raises(ow.OpError):
         op(np.zeros(0))
+
+
+@pytest.mark.parametrize("order", "CF")
+@pytest.mark.parametrize("keepdim", [False, True])
+@pytest.mark.parametrize("axes", [(0,), (1,), (3,), (0, 3), (1, 3), (0, 1, 2), (2,)])
+def test_sums_of_many_short_rows(axes, keepdim, order):
+    a = np.random.default_rng(0).uniform(0, 1, (300, 7, 1, 3)).astype("float32", order)
+    a[5, 0, 0, 0], a[9, 1, 0, 1], a[9, 1, 0, 2] = NAN, INF, -INF
+    with np.errstate(invalid="ignore"):
+        total = a.sum(axes, "float64", keepdims=keepdim)
+    x = ow.asarray(a)
+    for _ in range(2):
+        found = ow.sum(x, axes, keepdim=keepdim)
+        assert found.dtype == "float32" and not np.shares_memory(found.numpy(), a)
+        assert_allclose(found, total, rtol=1e-5)
+        assert_allclose(ow.mean(x, axes, keepdim), total * total.size / a.size, 1e-5)
