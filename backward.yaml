@@ -40,8 +40,9 @@
     power: y.to(dtype=base.dtype)
     at_zero: base == 0
     # At a base of zero the limits are zero, where the plain formulas give 0 * inf.
-    lowered: where(at_zero & (power == 0), 0, power - 1)
-    x_grad: out_grad * rules.conjugate(power * base**lowered)
+    # Only the base is replaced, since a single exponent is far quicker than many.
+    raised: where(at_zero & (power == 0), 1, base) ** (power - 1)
+    x_grad: out_grad * rules.conjugate(power * raised)
     y_grad: out_grad * rules.conjugate(base**power * log(where(at_zero, 1, base)))
 
 - backward_op: maximum_grad
@@ -637,6 +638,13 @@
     after: cumprod(reshape(moved, rows), -1, True, True)
     others: transpose(reshape(before * after, moved.shape), rules.inverse(order))
     x_grad: reshape(out_grad, rules.reduced(x.shape, axis, True)) * rules.conjugate(others)
+
+- backward_op: cumsum_grad
+  forward: cumsum
+  args: (Tensor x, Tensor out_grad, Scalar axis, bool flatten, bool exclusive, bool reverse)
+  formula:
+    sums: cumsum(out_grad, axis, flatten, exclusive, not reverse)
+    x_grad: reshape(sums, x.shape) if flatten else sums
 
 - backward_op: running_sum_grad
   forward: running_sum

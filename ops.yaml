@@ -2422,7 +2422,9 @@
     expr: scan(x)
     fresh: true
   inplace: (x -> out)
+  batch: rules.batch_sums(x, axis, flatten, exclusive, reverse)
   reference: references.scan(np.sum, x, axis, flatten, exclusive, reverse)
+  backward: cumsum_grad
 
 - op: running_product
   doc: The product of each element and those before it. Booleans and integers give `int64`.

@@ -2173,6 +2173,40 @@ def _running_sum_pullback(
     return (_input_grad,)
 
 
+def cumsum_wiring(_parents: Parents, x: Value, out: Value, _attrs: Values) -> Node:
+    """Saves no data for `cumsum_grad`."""
+    _meta = out._meta
+    _x_meta = x._meta
+    return Node(
+        _defs.cumsum,
+        _cumsum_pullback.run,
+        _parents,
+        (),
+        (),
+        (*_attrs, _x_meta),
+        _meta,
+    )
+
+
+@_rt.Stageable
+def _cumsum_pullback(
+    _node: Node,
+    _needs: Parents,
+    _grad: Value,
+    _results: Values,
+) -> Value:
+    axis, flatten, exclusive, reverse, _x_meta = _node.attrs
+    _input_grad = _backward_formulas.cumsum_grad_formula(
+        _x_meta,
+        _grad,
+        axis,
+        flatten,
+        exclusive,
+        reverse,
+    )
+    return (_input_grad,)
+
+
 def running_product_wiring(
     _parents: Parents,
     x: Value,

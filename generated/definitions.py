@@ -2938,6 +2938,8 @@ cumsum = Op(
     dtype=_inference.CumsumDtype,
     has_formula=True,
     helpers=("opwright.runtime.rules.scans",),
+    has_batch=True,
+    backward="cumsum_grad",
     inplace=(("x", "out"),),
     accumulate=True,
 )

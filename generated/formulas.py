@@ -15,6 +15,7 @@ from opwright.runtime.rules.attention import attention_scale as _rules_attention
 from opwright.runtime.rules.attention import shared_heads as _rules_shared_heads
 from opwright.runtime.rules.batching import batch_indices as _rules_batch_indices
 from opwright.runtime.rules.batching import batch_product as _rules_batch_product
+from opwright.runtime.rules.batching import batch_sums as _rules_batch_sums
 from opwright.runtime.rules.batching import full_batch as _rules_full_batch
 from opwright.runtime.rules.batching import padded_batch as _rules_padded_batch
 from opwright.runtime.rules.convolution import (
@@ -595,6 +596,17 @@ def cumsum_formula(
         if reverse
         else _ops.running_sum(line, at)
     )
+
+
+def cumsum_batch(
+    x: Value,
+    axis: Value,
+    flatten: Value,
+    exclusive: Value,
+    reverse: Value,
+    batch_size: Value,
+) -> Value:
+    return _rules_batch_sums(x, axis, flatten, exclusive, reverse)
 
 
 def cumprod_formula(x: Value, dim: Value, exclusive: Value, reverse: Value) -> Value:

@@ -4573,9 +4573,6 @@ def cumsum(
     if not isinstance(x, Tensor):
         (x,) = _operands(_defs.cumsum, x)
     try:
-        if x._node:
-            if _recording():
-                raise LookupError
         _kernel, _meta, _attrs = _defs.cumsum.shortcuts[
             x._key,
             axis,
@@ -4590,6 +4587,9 @@ def cumsum(
         _out = Tensor()
         _out._data, _out._meta, _out._key = _data, _meta, _meta
         _out._node = _out._storage = _out._view = None
+        if x._node:
+            if _recording() and _meta.inexact:
+                _out._node = _defs.cumsum.wiring((x._node,), x, _out, _attrs)
         return _out
     return _call(_defs.cumsum, x, axis, flatten, exclusive, reverse)
 
@@ -4603,9 +4603,6 @@ def cumsum_(
 ) -> Tensor:
     """`cumsum`, with the result stored in `x`."""
     try:
-        if x._node:
-            if _recording():
-                raise LookupError
         _kernel, _meta, _attrs = _defs.cumsum.shortcuts[
             x._key,
             axis,

@@ -1777,6 +1777,35 @@ product_grad = Op(
     targets=(0,),
 )
 
+cumsum_grad = Op(
+    _here,
+    "cumsum_grad",
+    doc="The gradient of `cumsum`.",
+    spec_file="backward.yaml",
+    inputs=(Input("x"), Input("out_grad")),
+    attrs=(
+        Attr("axis", "Scalar", per_call=True),
+        Attr("flatten", "bool"),
+        Attr("exclusive", "bool"),
+        Attr("reverse", "bool"),
+    ),
+    outputs=(Output("x_grad"),),
+    shape=_inference.CumsumGradShape,
+    dtype=_inference.CumsumGradDtype,
+    has_formula=True,
+    forward="cumsum",
+    gradient_of=("x",),
+    sources=(
+        ("input", 0),
+        ("grad", 0),
+        ("attr", 0),
+        ("attr", 1),
+        ("attr", 2),
+        ("attr", 3),
+    ),
+    targets=(0,),
+)
+
 running_sum_grad = Op(
     _here,
     "running_sum_grad",

@@ -156,8 +156,8 @@ def elementwise_pow_grad_formula(
     power = y.to(dtype=base.dtype)
     at_zero = base == 0
     if _needs[0]:
-        lowered = _ops.where(at_zero & (power == 0), 0, power - 1)
-        x_grad = out_grad * _rules_conjugate(power * base**lowered)
+        raised = _ops.where(at_zero & (power == 0), 1, base) ** (power - 1)
+        x_grad = out_grad * _rules_conjugate(power * raised)
     if _needs[1]:
         y_grad = out_grad * _rules_conjugate(
             base**power * _ops.log(_ops.where(at_zero, 1, base))
@@ -813,6 +813,18 @@ def product_grad_formula(x: Value, out_grad: Value, axis: Value) -> Value:
     return _ops.reshape(
         out_grad, _rules_reduced(x.shape, axis, True)
     ) * _rules_conjugate(others)
+
+
+def cumsum_grad_formula(
+    x: Value,
+    out_grad: Value,
+    axis: Value,
+    flatten: Value,
+    exclusive: Value,
+    reverse: Value,
+) -> Value:
+    sums = _ops.cumsum(out_grad, axis, flatten, exclusive, not reverse)
+    return _ops.reshape(sums, x.shape) if flatten else sums
 
 
 def running_sum_grad_formula(x: Value, out_grad: Value, axis: Value) -> Value:

@@ -590,6 +590,12 @@ ProductGradShape = AddGradShape
 ProductGradDtype = AddGradDtype
 
 
+CumsumGradShape = AddGradShape
+
+
+CumsumGradDtype = AddGradDtype
+
+
 RunningSumGradShape = AddGradShape
 
 

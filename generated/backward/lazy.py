@@ -1161,6 +1161,35 @@ def product_grad_lazy(
     return _graph.call(_defs.product_grad, _key, (x, out_grad), (axis,))
 
 
+def cumsum_grad_lazy(
+    _graph: _rt.Graph,
+    x: Value,
+    out_grad: Value,
+    axis: Value,
+    flatten: Value,
+    exclusive: Value,
+    reverse: Value,
+) -> Value:
+    try:
+        _key = (
+            _defs.cumsum_grad,
+            x._meta,
+            out_grad._meta,
+            _rt.spelled(axis),
+            _rt.spelled(flatten),
+            _rt.spelled(exclusive),
+            _rt.spelled(reverse),
+        )
+    except (AttributeError, TypeError):
+        _key = None
+    return _graph.call(
+        _defs.cumsum_grad,
+        _key,
+        (x, out_grad),
+        (axis, flatten, exclusive, reverse),
+    )
+
+
 def running_sum_grad_lazy(
     _graph: _rt.Graph,
     x: Value,

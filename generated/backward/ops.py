@@ -114,6 +114,7 @@ __all__ = [
     "p_norm_grad",
     "frobenius_norm_grad",
     "product_grad",
+    "cumsum_grad",
     "running_sum_grad",
     "running_product_grad",
     "recurrence_grad",
@@ -2169,6 +2170,40 @@ def product_grad(x: Operand, out_grad: Operand, axis: IntArray | None = ()) -> T
         _out._node = _out._storage = _out._view = None
         return _out
     return _call(_defs.product_grad, x, out_grad, axis)
+
+
+def cumsum_grad(
+    x: Operand,
+    out_grad: Operand,
+    axis: Scalar,
+    flatten: bool,
+    exclusive: bool,
+    reverse: bool,
+) -> Tensor:
+    """The gradient of `cumsum`."""
+    if not isinstance(x, Tensor) or not isinstance(out_grad, Tensor):
+        x, out_grad = _pair(_defs.cumsum_grad, x, out_grad)
+    try:
+        if x._node or out_grad._node:
+            if _recording():
+                raise LookupError
+        _kernel, _meta, _attrs = _defs.cumsum_grad.shortcuts[
+            x._key,
+            out_grad._key,
+            _exact(axis),
+            flatten,
+            exclusive,
+            reverse,
+        ]
+        _data = _kernel(x._data, out_grad._data, axis)
+    except Exception:
+        pass  # the slow path makes the plan, or says what is wrong
+    else:
+        _out = Tensor()
+        _out._data, _out._meta, _out._key = _data, _meta, _meta
+        _out._node = _out._storage = _out._view = None
+        return _out
+    return _call(_defs.cumsum_grad, x, out_grad, axis, flatten, exclusive, reverse)
 
 
 def running_sum_grad(x: Operand, out_grad: Operand, axis: int = -1) -> Tensor:

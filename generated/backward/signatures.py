@@ -820,6 +820,21 @@ class ProductGradKernel(Protocol):
         """A kernel for `product_grad`."""
 
 
+class CumsumGradKernel(Protocol):
+    def __call__(
+        self,
+        xp: ArrayModule,
+        x: Array,
+        out_grad: Array,
+        *,
+        axis: Number,
+        flatten: bool,
+        exclusive: bool,
+        reverse: bool,
+    ) -> Array:
+        """A kernel for `cumsum_grad`."""
+
+
 class RunningSumGradKernel(Protocol):
     def __call__(
         self,

@@ -931,6 +931,10 @@ def test_cumsum() -> None:
     assert_verified("cumsum")
 
 
+def test_cumsum_grad() -> None:
+    assert_verified("cumsum_grad")
+
+
 def test_running_product() -> None:
     assert_verified("running_product")
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import TYPE_CHECKING
 
 from opwright.runtime.core.library import std
@@ -49,6 +50,16 @@ def batch_product(x: Tensor, y: Tensor, transpose_x: bool, transpose_y: bool) ->
         out = std.matmul(x, y, flip_x, flip_y)
     dropped = [-2] * is_row + [-1] * is_column
     return std.squeeze(out, dropped) if dropped else out
+
+
+def batch_sums(
+    x: Tensor, axis: int, flatten: bool, exclusive: bool, reverse: bool
+) -> Tensor:
+    if x.ndim > 1 and not flatten:
+        return std.cumsum(x, axis % (x.ndim - 1) + 1, False, exclusive, reverse)
+    lines = x.reshape([x.shape[0], math.prod(x.shape[1:])])
+    sums = std.cumsum(lines, 1, False, exclusive, reverse)
+    return sums if flatten else sums.reshape(x.shape)
 
 
 def _is_shared(x: Tensor) -> bool:
