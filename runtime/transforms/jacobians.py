@@ -107,9 +107,10 @@ def _basis(tensors: list[Tensor]) -> list[Tensor]:
     total, start = sum(each.size for each in tensors), 0
     parts = []
     for each in tensors:
-        rows = std.iota((total, *[1] * each.ndim), "int64", each.device)
-        columns = std.iota(each.shape, "int64", each.device) + start
-        parts.append(std.cast(rows == columns, each.dtype))
+        part = std.eye(each.size, -1, each.dtype, each.device)
+        if len(tensors) > 1:
+            part = std.pad(part, [start, total - start - each.size, 0, 0])
+        parts.append(part if each.ndim == 1 else part.reshape([total, *each.shape]))
         start += each.size
     return parts
 
