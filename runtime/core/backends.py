@@ -77,6 +77,10 @@ _silent = Context()
 _silent.run(np.seterr, all="ignore")
 quiet = _silent.copy
 
+# glibc gives free memory back to the system beyond twice the largest block yet freed.
+# Without this block, each backward pass would do so, and the next fault it all in again.
+np.empty(2**24, "uint8")
+
 
 def register_backend(backend: Backend, *, override: bool = False) -> None:
     """Make `backend.name` a device."""
