@@ -22,6 +22,7 @@ from opwright.runtime.core.tracing import ambient, flatten
 
 if TYPE_CHECKING:
     from opwright.runtime.compiler.fused import FusedOp
+    from opwright.runtime.core.meta import TensorMeta
     from opwright.runtime.core.plans import Plan
 
 # Work is counted in elements, and each of a slow op counts as `SLOWNESS`.
@@ -42,10 +43,19 @@ def fusion_for(op: Op, plan: Plan) -> Fusion | None:
     size = max([meta.size for meta in metas if not meta.symbolic], default=0)
     if size * SLOWNESS < FUSED_FROM:
         return None
-    cost = SLOWNESS if _is_slow(op) else 1
+    cost = SLOWNESS if _is_slow(op) else _cost_by_rows(op, metas, size)
     if size * cost < FUSED_FROM:
         return None
     return Fusion(op, plan, size * cost, FUSED_FROM // cost)
+
+
+def _cost_by_rows(op: Op, metas: list[TensorMeta], size: int) -> int:
+    """Where operands broadcast, NumPy starts each row as slowly as a slow element."""
+    is_cheap = op.is_exact and op.elementwise and metas[-1].size == size
+    if is_cheap and any([1 < each.size < size for each in metas]):
+        row: int = [each for each in metas[-1].shape if each > 1][-1]
+        return 1 + (SLOWNESS - 1) // row
+    return 1
 
 
 @cache

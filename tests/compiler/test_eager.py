@@ -371,3 +371,11 @@ def test_the_bits_do_not_depend_on_the_numbers_of_earlier_calls(large, tmp_path)
             warmed(x, 2.0 + at)
         found.append([warmed(x, 0.7)])
     same_bits(*found)
+
+
+def test_arithmetic_over_short_rows_is_fused_sooner(large):
+    x, y = (ow.tensor(rng.normal(size=s)) for s in ((50, 1, 3), (50, 3)))
+    large(20_000)
+    first, before = x - y, kernels_asked_for()
+    same_bits([x - y for _ in range(6)], [first] * 6)
+    assert kernels_asked_for() > before
