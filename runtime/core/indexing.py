@@ -29,6 +29,7 @@ if TYPE_CHECKING:
 END = 2**63 - 1  # a bound beyond every size
 _FEW = 2**15  # elements of a mask; on more, `nonzero` is quicker than NumPy
 _ALL = slice(None)
+_AS_THEY_ARE = frozenset([slice, int, Size, type(None), type(...)])  # items of a key
 _FLOATS = frozenset([float, np.float64, np.float32])
 _BOUNDS = frozenset([int, np.int64, np.int32, type(None)])  # or items of a basic key
 
@@ -238,13 +239,10 @@ def _split(tensor: Tensor, key: Any) -> tuple[Tensor, list[Tensor], int]:
 
     Returns that view, the index tensors, and where their result's axes belong.
     """
-    items = [_item(each, tensor) for each in (key if type(key) is tuple else (key,))]
-    advanced = [
-        at for at, item in enumerate(items) if isinstance(item, base.TensorBase)
+    items = [
+        each if type(each) in _AS_THEY_ARE else _item(each, tensor)
+        for each in (key if type(key) is tuple else (key,))
     ]
-    if advanced:  # beside a tensor, an integer counts as one for placing the result
-        advanced = [at for at, item in enumerate(items) if _is_position(item)]
-    adjacent = bool(advanced) and advanced[-1] - advanced[0] == len(advanced) - 1
     sliced: list[tuple[int, Any, Any, Any]] = []
     selected: list[tuple[int, Any]] = []
     added: list[int] = []
@@ -256,7 +254,7 @@ def _split(tensor: Tensor, key: Any) -> tuple[Tensor, list[Tensor], int]:
             added.append(axis)
             axis += 1
         elif type(item) is slice:
-            if item != _ALL:
+            if item is not _ALL and item != _ALL:
                 sliced.append((source, *_bounds(item)))
             source, axis = source + 1, axis + 1
         elif not isinstance(item, base.TensorBase):
@@ -287,10 +285,14 @@ def _split(tensor: Tensor, key: Any) -> tuple[Tensor, list[Tensor], int]:
         view = std.select(view, source, position)
     if added:
         view = std.unsqueeze(view, added)
-    if indexed and indexed != list(range(len(indexed))):
+    if not indices:
+        return view, indices, 0
+    if indexed != list(range(len(indexed))):
         rest = [each for each in range(view.ndim) if each not in indexed]
         view = std.transpose(view, indexed + rest)
-    return view, indices, indexed[0] if adjacent else 0
+    # Beside a tensor, an integer counts as one for placing the result.
+    places = [at for at, item in enumerate(items) if _is_position(item)]
+    return view, indices, indexed[0] if places[-1] - places[0] < len(places) else 0
 
 
 def _true_places(mask: Tensor) -> list[Tensor]:
@@ -308,8 +310,6 @@ def _is_position(item: Any) -> bool:
 
 
 def _item(item: Any, tensor: Tensor) -> Any:
-    if item is None or item is ... or type(item) in (slice, int, Size):
-        return item
     if isinstance(item, np.integer):
         return int(item)
     if isinstance(item, base.TensorBase | np.ndarray | list | tuple | bool | np.bool_):
@@ -322,15 +322,16 @@ def _item(item: Any, tensor: Tensor) -> Any:
 
 
 def _without_ellipsis(items: list[Any], tensor: Tensor) -> list[Any]:
-    def consumed(item: Any) -> int:
-        if isinstance(item, base.TensorBase) and kind_of(item.dtype) == "bool":
-            return item.ndim
-        return item is not None and item is not ...
-
-    spare = tensor.ndim - sum(map(consumed, items))
+    spare, places = tensor._meta.ndim, []
+    for at, item in enumerate(items):
+        if item is ...:
+            places.append(at)
+        elif isinstance(item, base.TensorBase) and kind_of(item.dtype) == "bool":
+            spare -= item.ndim
+        elif item is not None:
+            spare -= 1
     if spare < 0:
         raise IndexingError(f"too many indices for {tensor._meta}")
-    places = [at for at, item in enumerate(items) if item is ...]
     if len(places) > 1:
         raise IndexingError("an index can hold only one ...")
     for at in places:

@@ -47,7 +47,10 @@ def spelled(value: Any) -> Any:
     if kind is int or kind is str or value is None or kind is type:
         return value
     if kind is tuple or kind is list:
-        return tuple([each if type(each) is int else spelled(each) for each in value])
+        for each in value:
+            if type(each) is not int:
+                return tuple(map(spelled, value))
+        return tuple(value)
     if kind is bool or isinstance(value, np.dtype):
         return kind, value
     if kind is float or isinstance(value, complex | Size):
