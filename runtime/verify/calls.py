@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
@@ -11,7 +12,7 @@ from opwright.runtime.core.op import Values
 from opwright.runtime.core.tracing import flatten
 from opwright.runtime.verify.cases import Case, arrays_of
 from opwright.runtime.verify.outcomes import Failure, Inapplicable
-from opwright.runtime.verify.tolerances import same_results
+from opwright.runtime.verify.tolerances import Run, same_results
 
 
 def _call(case: Case, function: Callable[..., object], tensors: Values) -> Values:
@@ -30,19 +31,20 @@ def through_wrapper(case: Case, tensors: Values) -> Values:
     return _call(case, case.op.function, tensors)
 
 
-def _check_wrapper(case: Case) -> None:
+def _by_wrapper(case: Case) -> Values:
     got = arrays_of(through_wrapper(case, case.tensors()))
-    pairs = zip(case.op.outputs, case.outputs, strict=True)
     hides = not case.op.name.endswith("_")
-    wanted = [None if out.intermediate and hides else value for out, value in pairs]
-    same_results(case, got, tuple(wanted))
+    triples = zip(case.op.outputs, case.outputs, got, strict=True)
+    return tuple(
+        old if out.intermediate and hides else new for out, old, new in triples
+    )
 
 
-def _check_layout(case: Case) -> None:
-    same_results(case, case.but(strided=not case.strided).outputs, case.outputs)
+def _in_other_layout(case: Case) -> Values:
+    return case.but(strided=not case.strided).outputs
 
 
-def _check_tensor_attributes(case: Case) -> None:
+def _with_tensor_attributes(case: Case) -> Values:
     """This is how a variant of a kernel is reached."""
     if all(attr.type != "Scalar" for attr in case.op.attrs):
         raise Inapplicable
@@ -50,10 +52,10 @@ def _check_tensor_attributes(case: Case) -> None:
         asarray(np.array(value), device=case.device) if attr.type == "Scalar" else value
         for attr, value in zip(case.op.attrs, case.attrs, strict=True)
     ]
-    same_results(case, case.but(attrs=tuple(attrs)).outputs, case.outputs)
+    return case.but(attrs=tuple(attrs)).outputs
 
 
-def _check_in_place(case: Case) -> None:
+def _in_place(case: Case) -> Values:
     op = case.op
     twin = getattr(op.namespace.part("ops"), op.name.removesuffix("_") + "_", None)
     names = [out.name for out in op.outputs]
@@ -73,7 +75,11 @@ def _check_in_place(case: Case) -> None:
     stored = list(case.outputs)
     for source, at in places:
         stored[at] = arrays_of(tensors)[source]
-    same_results(case, tuple(stored), case.outputs)
+    return tuple(stored)
+
+
+def _check_spelling(spelling: Run, case: Case) -> None:
+    same_results(case, spelling(case), spelling)
 
 
 def _check_aligned(case: Case) -> None:
@@ -88,20 +94,24 @@ def _check_aligned(case: Case) -> None:
         0 if a.name == op.align else v
         for a, v in zip(op.attrs, case.attrs, strict=True)
     ]
-    placed = case.but(inputs=(x, column.ravel(), *rest), attrs=tuple(attrs))
+
+    def placed(other: Case) -> Values:
+        first, second, *others = other.inputs
+        call = other.but(inputs=(first, second.ravel(), *others), attrs=tuple(attrs))
+        pairs = zip(call.outputs, other.outputs, strict=True)
+        return tuple(
+            a.reshape(b.shape) if a.shape == column.shape[:1] else a for a, b in pairs
+        )
+
     by_hand = case.but(inputs=(x, column, *rest))
-    pairs = zip(placed.outputs, by_hand.outputs, strict=True)
-    got = tuple(
-        a.reshape(b.shape) if a.shape == column.shape[:1] else a for a, b in pairs
-    )
-    same_results(by_hand, got, by_hand.outputs, "an explicit reshape")
+    same_results(by_hand, placed(by_hand), placed, "an explicit reshape")
 
 
-_SPELLINGS = {
-    "through the wrapper": _check_wrapper,
-    "in another memory layout": _check_layout,
-    "with tensors as attributes": _check_tensor_attributes,
-    "in place": _check_in_place,
+_SPELLINGS: dict[str, Callable[[Case], None]] = {
+    "through the wrapper": partial(_check_spelling, _by_wrapper),
+    "in another memory layout": partial(_check_spelling, _in_other_layout),
+    "with tensors as attributes": partial(_check_spelling, _with_tensor_attributes),
+    "in place": partial(_check_spelling, _in_place),
     "aligned at axis 0": _check_aligned,
 }
 

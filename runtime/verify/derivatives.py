@@ -17,7 +17,13 @@ from opwright.runtime.verify.differences import bulk, cancelled, compare, direct
 from opwright.runtime.verify.outcomes import Gap, Inapplicable, Unchecked
 from opwright.runtime.verify.references import within_domain
 from opwright.runtime.verify.smooth import Smooth, smooth, without_gradient
-from opwright.runtime.verify.tolerances import agree, magnitude, mismatch, relative
+from opwright.runtime.verify.tolerances import (
+    agree,
+    magnitude,
+    mismatch,
+    relative,
+    underflow,
+)
 
 
 def check_gradient(case: Case) -> None:
@@ -56,7 +62,9 @@ def _compare_with_wider(
     tolerance = relative(array.dtype for array in [*f.point, *weights]) ** 0.5
     size = max(cancelled(f, weights), *map(magnitude, results))
     for name, got, wanted in zip(f.names, found, exact, strict=True):
-        allowed = tolerance * max(magnitude(wanted), tolerance * size)
+        allowed = tolerance * max(magnitude(wanted), tolerance * size) + underflow(
+            f.case
+        )
         if not (good := agree(got, wanted, allowed) | ~np.isfinite(wanted)).all():
             raise mismatch(
                 f"the gradient for {name}", got, wanted, good, "double precision"

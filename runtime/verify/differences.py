@@ -15,7 +15,7 @@ from opwright.runtime.verify.cancellation import is_rounding, terms
 from opwright.runtime.verify.cases import Case, widen
 from opwright.runtime.verify.outcomes import Failure, Unchecked
 from opwright.runtime.verify.smooth import Smooth
-from opwright.runtime.verify.tolerances import magnitude, tolerance_of
+from opwright.runtime.verify.tolerances import magnitude, tolerance_of, underflow
 
 
 class _Precision(NamedTuple):
@@ -103,6 +103,7 @@ def compare(
     step, tolerance, noise = _precision([*f.point, *weights])
     results = f.differenced(f.point)
     middle, compared = dot(weights, results), False
+    blur = (noise * (bulk(results) + floor) + underflow(f.case) * bulk(weights)) / step
     for at, (line, grad) in enumerate(zip(directions(f.point, 1), found, strict=True)):
         if grad is None or not grad.size:
             continue
@@ -115,7 +116,6 @@ def compare(
         # Both vanish for a smooth function: the first tells a jump, the second a kink.
         doubt = abs(near - far) + abs(4 * (left + right) - far_left - far_right) / step
         size = max(bulk([grad]) if np.isfinite(widen(grad)).all() else 0, abs(slope))
-        blur = noise * (bulk(results) + floor) / step
         claimed = dot([grad], [line])
         is_straight = all(
             abs(b - 2 * a) <= 1e-2 * abs(a) + blur * step

@@ -26,6 +26,7 @@ from opwright.runtime.verify.tolerances import (
     nudged,
     result,
     tolerance_of,
+    underflow,
 )
 
 _LARGE = 32
@@ -184,6 +185,7 @@ class _Comparison:
         good = agree(got, values, allowed) | ~known
         if not good.all() and is_inexact(got.dtype):
             allowed = allowed + self._rounding(values)
+            allowed += 0 if self.is_scalar else underflow(self.case)
             good |= agree(got, values, allowed)
             good |= self._ignores_nan(values)
             if not good.all():
@@ -286,7 +288,7 @@ class _Comparison:
     def _underflows(self, values: Array) -> Any:
         """Where a NaN is an infinite input times a factor too small for the dtype."""
         found = np.isinf(values) & np.isnan(widen(self.got)) & self._where(np.isinf)
-        if not (self.is_scalar and found.any()):
+        if not found.any():
             return False
         finite = self.exact.mapped(lambda a: np.where(np.isinf(a), np.sign(a), a))
         return found & agree(np.zeros_like(self.got), self._at(finite), 0)

@@ -73,11 +73,11 @@ def agrees(route: Route) -> Callable[[Case], None]:
 
         got = run(case)
         if case.kind == "ordinary" or is_identical(got, case.outputs):
-            same_results(case, got, case.outputs, rerun=run)
+            same_results(case, got, run)
         elif spec.part(case.op, "reference"):
             _by_reference(case, got, run)
         elif case.is_finite and case.kind != "landmarks":
-            same_results(case, got, case.outputs, rerun=run)
+            same_results(case, got, run)
         else:
             raise Inapplicable
 

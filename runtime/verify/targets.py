@@ -16,7 +16,7 @@ from opwright.runtime.core.op import Op, Values
 from opwright.runtime.core.tracing import arranged, flatten, map_tensors
 from opwright.runtime.frameworks.driver import Driver, Function
 from opwright.runtime.verify import checks, spec
-from opwright.runtime.verify.cases import Case, owners, widen
+from opwright.runtime.verify.cases import Case, arrays_of, owners, widen
 from opwright.runtime.verify.differences import directions
 from opwright.runtime.verify.outcomes import Check, Failure, Inapplicable, Unchecked
 from opwright.runtime.verify.properties import check_property
@@ -27,9 +27,8 @@ from opwright.runtime.verify.tolerances import (
     magnitude,
     mismatch,
     relative,
-    same_results,
 )
-from opwright.runtime.verify.transforms import batch_of_two
+from opwright.runtime.verify.transforms import same_as_loop
 
 OWN = Driver()
 
@@ -125,7 +124,7 @@ def _run(driver: Driver, case: Case, function: Function) -> Values:
 def _values(driver: Driver, case: Case) -> None:
     function = _function(driver, case)
     if not case.op.random or case.kind == "refused":
-        return _agrees(case, lambda: _run(driver, case, function))
+        return _agrees(driver, case, function)
     got = _run(driver, case, function)
     kinds = [[(a.shape, a.dtype) for a in flatten(v)] for v in (got, case.outputs)]
     if kinds[0] != kinds[1]:
@@ -139,14 +138,17 @@ def _values(driver: Driver, case: Case) -> None:
     check_property(case, got)
 
 
-def _agrees(case: Case, run: Callable[[], Values]) -> None:
-    agrees(lambda _: lambda *_: map_tensors(asarray, run()))(case)
+def _agrees(driver: Driver, case: Case, function: Function) -> None:
+    def run(*tensors: Any) -> Values:
+        given = case.but(inputs=map_tensors(np.ndarray.copy, arrays_of(tensors)))
+        return map_tensors(asarray, _run(driver, given, function))
+
+    agrees(lambda _: run)(case)
 
 
 def _compiled(driver: Driver, case: Case) -> None:
     _refuse_unknown_sizes(case)
-    function = driver.compiled(_function(driver, case))
-    _agrees(case, lambda: _run(driver, case, function))
+    _agrees(driver, case, driver.compiled(_function(driver, case)))
 
 
 def _refuse_unknown_sizes(case: Case) -> None:
@@ -158,12 +160,12 @@ def _vmap(driver: Driver, case: Case) -> None:
     _refuse_unknown_sizes(case)
     if not (leaves := flatten(case.inputs)):
         raise Inapplicable
-    members, columns = batch_of_two(case, range(len(leaves)))
-    batch = [driver.tensor(np.stack(column)) for column in columns]
-    stacked = list(map(driver.array, driver.vmap(_function(driver, case))(*batch)))
-    for at, member in enumerate(members):
-        got = _completed(member, [array[at, ...] for array in stacked])
-        same_results(member, got, member.outputs, "a loop")
+    function = driver.vmap(_function(driver, case))
+
+    def mapped(batch: list[Array]) -> list[Array]:
+        return list(map(driver.array, function(*map(driver.tensor, batch))))
+
+    same_as_loop(case, dict.fromkeys(range(len(leaves)), 0), mapped, _completed)
 
 
 def _line(driver: Driver, point: list[Any]) -> list[Any]:

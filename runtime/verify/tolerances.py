@@ -9,10 +9,10 @@ import ml_dtypes
 import numpy as np
 
 from opwright.runtime.core.backends import Array
-from opwright.runtime.core.dtypes import DType, is_inexact, name_of, real
+from opwright.runtime.core.dtypes import DType, is_inexact, name_of, real, widened
 from opwright.runtime.core.op import Values
 from opwright.runtime.core.tracing import arranged, flatten
-from opwright.runtime.verify.cancellation import Measure, is_rounding
+from opwright.runtime.verify.cancellation import Measure, is_rounding, terms
 from opwright.runtime.verify.cases import Case, labels, widen
 from opwright.runtime.verify.outcomes import Failure, Unchecked
 
@@ -24,6 +24,7 @@ _RELATIVE = {
     "float16": 2.0**-7,
     "bfloat16": 2.0**-4,
 }
+_LARGEST_FACTOR = 2.0**12
 
 
 def eager(case: Case) -> Values:
@@ -53,6 +54,13 @@ def allowance(size: Any, tolerance: float) -> Any:
     but half of its digits must stand. So zeros never pass for it.
     """
     return np.maximum(tolerance * size, np.minimum(tolerance, tolerance**0.5 * size))
+
+
+def underflow(case: Case) -> float:
+    """What is lost when a factor underflows, and inputs then scale it back up."""
+    arrays = [a for a in flatten(case.inputs + case.outputs) if is_inexact(a.dtype)]
+    least = [float(np.finfo(widened(a.dtype)).smallest_normal) for a in arrays]
+    return float(max(least, default=0) * min(terms(case), _LARGEST_FACTOR) ** 2)
 
 
 def agree(got: Array, wanted: Array, allowed: Any) -> Array:
@@ -87,16 +95,13 @@ def same_structure(case: Case, got: Values, wanted: Values, source: str) -> list
 
 
 def same_results(
-    case: Case,
-    got: Values,
-    wanted: Values,
-    source: str = "the eager call",
-    rerun: Run = eager,
+    case: Case, got: Values, rerun: Run, source: str = "the eager call"
 ) -> None:
-    """Fail unless two runs of an op differ by no more than rounding.
+    """Fail unless `got` differs from the eager results by no more than rounding.
 
     `rerun` makes the like of `got` for other values.
     """
+    wanted = case.outputs
     names = same_structure(case, got, wanted, source)
     tolerance = tolerance_of(case)
     for name, mine, theirs in zip(names, flatten(got), flatten(wanted), strict=True):
@@ -111,12 +116,12 @@ def same_results(
         allowed = allowance(magnitude(wide), tolerance) if is_inexact(mine.dtype) else 0
         good = agree(mine, wide, allowed)
         if not good.all() and is_inexact(mine.dtype):
-            good = agree(mine, wide, allowed + _rounding(case, name, tolerance))
+            allowed += _rounding(case, name, tolerance) + underflow(case)
+            good = agree(mine, wide, allowed)
             if not good.all():
-                measures = result(name, rerun, case, mine), result(
-                    name, eager, case, theirs
-                )
-                good = good | is_rounding(case, tolerance, *measures)
+                ours = result(name, rerun, case, mine)
+                truth = result(name, eager, case, theirs)
+                good = good | is_rounding(case, tolerance, ours, truth)
         if not good.all():
             raise mismatch(name, mine, wide, good, source)
     if names and not any(array.size for array in flatten(got)):

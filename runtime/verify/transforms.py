@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Container
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -60,32 +60,44 @@ def check_vmap(case: Case) -> None:
 
 def _check_mapped(case: Case, axes: dict[int, int]) -> None:
     """With the tensors in `axes` mapped along those axes, and the others shared."""
-    members, columns = batch_of_two(case, axes)
-    batch = [
-        case.tensor(np.stack(column, axes[at]) if at in axes else column[0])
-        for at, column in enumerate(columns)
-    ]
+    in_axes = tuple(axes.get(at) for at in range(len(flatten(case.inputs))))
 
     def function(*tensors: Any) -> Values:
         return tuple(flatten(case.apply(arranged(tensors, case.inputs))))
 
-    in_axes = tuple(axes.get(at) for at in range(len(batch)))
-    stacked = _arrays(vmap(function, in_axes)(*batch))
-    for at, member in enumerate(members):
-        got = arranged([array[at, ...] for array in stacked], member.outputs)
-        try:
-            same_results(member, got, member.outputs, "a loop")
-        except Failure as failure:
-            raise Failure(f"with in_axes={in_axes}, in item {at}, {failure}") from None
+    def mapped(batch: list[Array]) -> list[Array]:
+        return _arrays(vmap(function, in_axes)(*map(case.tensor, batch)))
+
+    try:
+        same_as_loop(case, axes, mapped, lambda item, got: arranged(got, item.outputs))
+    except Failure as failure:
+        raise Failure(f"with in_axes={in_axes}, {failure}") from None
 
 
-def batch_of_two(case: Case, varied: Container[int]) -> tuple[list[Case], list[Values]]:
-    """`case` and one whose `varied` tensors differ, and each tensor's two arrays."""
+def same_as_loop(
+    case: Case,
+    axes: dict[int, int],
+    mapped: Callable[[list[Array]], list[Array]],
+    as_outputs: Callable[[Case, list[Array]], Values],
+) -> None:
+    """Hold `mapped`, on a batch of two along `axes`, to the eager call of each item."""
     leaves = flatten(case.inputs)
-    others = [_varied(case, a) if at in varied else a for at, a in enumerate(leaves)]
+    others = [_varied(case, a) if at in axes else a for at, a in enumerate(leaves)]
     second = case.but(inputs=arranged(others, case.inputs))
-    second = case if second.error else second
-    return [case, second], list(zip(leaves, flatten(second.inputs), strict=True))
+    members = case, case if second.error else second
+
+    def run(*pair: Case) -> list[Values]:
+        columns = enumerate(zip(*[flatten(each.inputs) for each in pair], strict=True))
+        stacked = mapped(
+            [np.stack(c, axes[at]) if at in axes else c[0] for at, c in columns]
+        )
+        return [as_outputs(pair[at], [a[at, ...] for a in stacked]) for at in range(2)]
+
+    for at, got in enumerate(run(*members)):
+        try:
+            same_results(members[at], got, lambda other: run(other, other)[0], "a loop")
+        except Failure as failure:
+            raise Failure(f"in item {at}, {failure}") from None
 
 
 def _varied(case: Case, array: Array) -> Array:

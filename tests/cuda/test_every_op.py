@@ -55,7 +55,10 @@ def moved(case, gpu):
     return case.but(device=gpu, attrs=tuple(attrs))
 
 
-def compare(case, outputs):
+def compare(case, outputs, gpu):
+    def rerun(other):
+        return moved(other, gpu).outputs
+
     got = arrays_of(outputs)
     if case.op.random:  # each device has a stream of its own
         for mine, theirs in zip(flatten(got), flatten(case.outputs), strict=True):
@@ -63,9 +66,9 @@ def compare(case, outputs):
     elif not is_identical(got, case.outputs):
         with suppress(Unchecked):
             if case.kind != "ordinary" and spec.part(case.op, "reference"):
-                check_reference(case, got)
+                check_reference(case, got, rerun)
             else:
-                same_results(case, got, case.outputs, "the CPU")
+                same_results(case, got, rerun, "the CPU")
 
 
 def gradients(case):
@@ -117,7 +120,7 @@ def test_runs_as_on_the_cpu(name, gpu, machine):
             assert machine.read <= machine.waits, f"{case} copies an array to the host"
         else:
             assert any(attr.type == "Place" for attr in case.op.attrs)
-        compare(case, outputs)
+        compare(case, outputs, gpu)
         if case.kind == "ordinary" and is_double(case) and not case.op.forward:
             compare_gradients(case, there)
         compared += 1

@@ -608,3 +608,26 @@
 - backward_op: tangent_does_not_cancel_grad
   forward: tangent_does_not_cancel
   formula: 1e-12 * x + 0 * out_grad
+
+- op: leaks_in_another_layout
+  x-caught: calls
+  <<: &zeros
+    <<: *filled
+    dtypes: [float64]
+    infer_meta: *same
+  kernel:
+    expr: 0 * x + 1e-13 * (not x.flags.c_contiguous)
+
+- op: leaks_in_a_batch
+  x-caught: vmap
+  <<: *zeros
+  kernel:
+    expr: 0 * x
+  batch: 0 * x + 1e-13
+
+- op: underflows_too_soon
+  x-caught: reference
+  <<: *filled
+  dtypes: [float32]
+  formula: sum(x * x) * 1e-25 * 1e-25 * 1e25
+  reference: np.sum(x * x) * 1e-25

@@ -188,6 +188,19 @@
   formula: x * sigmoid(gate)
   reference: x / (1 + mpmath.exp(-gate))
 
+- op: split_gate
+  doc: Its gate underflows, and the other half scales that back up.
+  args: (Tensor x)
+  output: Tensor(out)
+  dtypes: [float32]
+  check: x.ndim > 0 and x.shape[-1] % 2 == 0
+  formula:
+    a, b: split_with_num(x, 2, -1)
+    out: silu(a) * b
+  reference:
+    a, b: np.split(x, 2, -1)
+    out: a * scipy.special.expit(a) * b
+
 - op: first_loss
   doc: An infinite score makes its whole row NaN, and in the reference only itself.
   args: (Tensor x)

@@ -2,13 +2,16 @@
 
 import re
 import textwrap
+from contextlib import suppress
 from pathlib import Path
 
+import numpy as np
 import pytest
 import yaml
 
-from opwright.runtime.verify import Status, verify
+from opwright.runtime.verify import Status, reproduce, verify
 from opwright.runtime.verify.checks import CHECKS
+from opwright.runtime.verify.outcomes import Unchecked
 
 pytestmark = pytest.mark.xdist_group("verify")
 
@@ -51,6 +54,19 @@ def test_a_correct_op_raises_no_alarm(sound, name):
     assert [o.detail for o in outcomes if o.status is Status.FAILED] == []
     unchecked = [o.check for o in outcomes if o.status is Status.UNCHECKED]
     assert unchecked == ["reference"] * (name == "soft_clip")
+
+
+@pytest.mark.parametrize(
+    ("check", "x"),
+    [
+        ("gradient", [-101, 42]),
+        ("reference", [-110, 4000]),
+        ("reference", [-200, np.inf]),
+    ],
+)
+def test_a_factor_may_underflow(sound, check, x):
+    with suppress(Unchecked):
+        reproduce(f"{sound}.split_gate", check, {"x": np.array(x, "float32")})
 
 
 def test_a_report_has_the_spec_line_and_a_small_input(planted):
