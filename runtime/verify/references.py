@@ -190,6 +190,7 @@ class _Comparison:
             good |= self._ignores_nan(values)
             if not good.all():
                 good |= self._underflows(values) | self._cancels(values)
+                good |= self._misses_pole(values)
         if not good.all():
             raise mismatch(name, got, values, good, "the reference")
         if np.any(wanted.poles) and is_inexact(got.dtype):
@@ -292,6 +293,15 @@ class _Comparison:
             return False
         finite = self.exact.mapped(lambda a: np.where(np.isinf(a), np.sign(a), a))
         return found & agree(np.zeros_like(self.got), self._at(finite), 0)
+
+    def _misses_pole(self, values: Array) -> Any:
+        """Where rounding has taken the op just past a pole, as of a singular matrix."""
+        at_pole = ~np.isfinite(values)
+        if self.is_scalar or not (self.case.is_finite and at_pole.any()):
+            return False
+        around = map(self._at, nudged(self.exact, self.tolerance))
+        least = min(magnitude(np.where(at_pole, each, 0)) for each in around)
+        return at_pole & (self.tolerance**-0.5 < least <= magnitude(widen(self.got)))
 
     def _ignores_nan(self, values: Array) -> Any:
         """Where the result is the same whatever stands for a NaN, as in `nan ** 0`."""

@@ -625,6 +625,11 @@
     expr: 0 * x
   batch: 0 * x + 1e-13
 
+- op: zero_at_a_pole
+  <<: *filled
+  formula: where(sum(x) == 0, 0, 1 / sum(x))
+  reference: 1 / np.sum(x)
+
 - op: underflows_too_soon
   x-caught: reference
   <<: *filled

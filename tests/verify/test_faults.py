@@ -69,6 +69,19 @@ def test_a_factor_may_underflow(sound, check, x):
         reproduce(f"{sound}.split_gate", check, {"x": np.array(x, "float32")})
 
 
+def test_rounding_may_hide_that_a_matrix_is_singular():
+    x = [[0, -5, -2, 5], [-1, 0, -1, 4], [0, 1, 0, 0], [3, 4, -3, 3]]
+    arguments = {"x": np.array(x, "float32"), "y": np.ones((4, 1), "float32")}
+    with suppress(Unchecked):  # some builds of LAPACK do refuse it
+        reproduce("solve_columns", "reference", arguments)
+
+
+def test_a_modest_value_does_not_pass_at_a_pole(planted):
+    x = np.array([1.0, 2.0, -3.0], "float32")
+    with pytest.raises(AssertionError, match="the reference gives inf"):
+        reproduce(f"{planted}.zero_at_a_pole", "reference", {"x": x})
+
+
 def test_a_report_has_the_spec_line_and_a_small_input(planted):
     report = outcome(f"{planted}.gradient_of_negatives", "gradient").detail
     path, line = re.match(r"(.*):(\d+): ", report).groups()
