@@ -146,3 +146,11 @@ def test_a_program_in_primitives_is_bridged_whole():
     compiled, x = bridged(program.decompose()), normal(4, 3)
     same(compiled(x), program(x))
     assert "1 subgraph, and 0 ops left" in compiled.explain()
+
+
+def test_a_factor_stays_on_its_side_of_a_product():
+    def scaled(x):
+        return (x * 1e-30) @ x
+
+    x = ow.full([2, 2], 1e30)
+    assert bridged(scaled)(x).tolist() == scaled(x).tolist()

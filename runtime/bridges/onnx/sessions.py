@@ -53,6 +53,8 @@ def open_session(
             options,
             providers=[(provider, dict(provider_options or {}))],
             enable_fallback=False,
+            # It moves a factor across a product, which may then overflow.
+            disabled_optimizers=["MatMulScaleFusion"],
         )
     except Exception as error:
         raise KernelError(f"ONNX Runtime cannot load the model: {error}") from error
