@@ -115,7 +115,8 @@ class Jax(Framework):
             dtype = value.meta.dtype
             if is_inexact(dtype) and self.native_dtype(dtype) != dtype:
                 raise DTypeError(f"JAX has no {dtype} unless jax_enable_x64 is set")
-        plan = super().planned(program, setting, tracked, takes_sizes)
+        with np.errstate(over="ignore"):  # a constant that overflows needs 64 bits
+            plan = super().planned(program, setting, tracked, takes_sizes)
         if setting.mode or not needs_64_bits(plan.program):
             return plan
         with jax.enable_x64(True):
