@@ -189,8 +189,13 @@ class _Resolver:
             return self.support(f'as_dtype("{name}")')
         elif name in ("inf", "nan"):
             return ast.Name(f'float("{name}")')
-        elif name in scope.sizes and scope.sizes[name][0] not in self.bound:
+        elif name in scope.sizes:
             tensor, index = scope.sizes[name]
+            if tensor in self.bound:
+                message = (
+                    f"{name} is a size of the input {tensor}, which is hidden here"
+                )
+                self.error("E403", node, message, f"give this {tensor} another name")
             self.inspects.add(tensor)
             return ast.Name(f"{tensor}.shape[{index}]")
         elif name not in BUILTINS or self.is_local(python_name(name)):

@@ -130,6 +130,12 @@ CASES = {
     "required after default": ("E206", "give", with_args("(int a = 1,\n    int §b)")),
     "unknown op": ("E403", "tanh", F + "  formula: 1 + §tnah(x)\n"),
     "unknown name": ("E403", "axis", F + '  formula: "sum(x,\n    §axs)"\n'),
+    "size of a hidden input": (
+        "E403",
+        "another name",
+        F + '  infer_meta: {shape: "x[n] -> out[n]"}\n'
+        "  formula: add_n([x * §n for x in [x, x]])\n",
+    ),
     "unknown method": ("E403", "shape", F + "  formula: §x.shap\n"),
     "unknown name in kernel": ("E403", "xp", F + "  kernel:\n    expr: §np.exp(x)\n"),
     "too many arguments": ("E404", "tanh(Tensor x)", F + "  formula: tanh(x, §x)\n"),
