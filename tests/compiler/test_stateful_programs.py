@@ -105,6 +105,8 @@ def state():
         named={"p": [1.0, np.ones(2)]},
         point=Point(1.0, np.ones(2)),
         shifted=Shifted(1),
+        compiled=ow.jit(Scaling(1)),
+        slotted=type("Slotted", (), {"__slots__": ["by"]})(),
         table=Table(t=1),
         user=collections.UserDict(t=1),
         many=[*[None] * 20_000, Box(t=1)],
@@ -170,6 +172,12 @@ CHANGED_OUTSIDE = {
     "return ow.jit(lambda y: y * s.a[0])(x)": "s.a += 1",
     "return ow.grad(lambda y: (y * y * s.t).sum())(x)": "s.t += 1",
     "return ow.vmap(s.shifted)(x)": "s.shifted.by += 1",
+    "return s.compiled(x)": "s.compiled.__wrapped__.by += 1",
+    "return x * s.rows[1:][0][0]": "s.rows[1][0] += 1",
+    "return x * isinstance(s.t, float)": "s.t = 1.0",
+    "return x * getattr(s.slotted, 'by', 1)": "s.slotted.by = 2",
+    "pairs = zip(s.v, s.a)\nfor a, b in pairs: x = x * a * b\nreturn x": "s.a += 1",
+    "for _ in range(200_000): pass\nreturn x * s.t": "s.t += 1",
 }
 CHANGED_INSIDE = [
     "Timer(); s.t += 1; return x * s.t",
@@ -257,6 +265,20 @@ def test_a_module_with_a_name_like_a_librarys(name, monkeypatch):
     for module.by in 1, 2:
         assert compiled(x).tolist() == module.f(x).tolist()
     assert ow.infer(module.f, x).shape == (2,)
+
+
+def test_a_cache_of_trained_weights_is_not_made_a_constant():
+    layer = Box(w=ow.tensor([1.0, 2.0], requires_grad=True), doubled=None)
+
+    @ow.jit
+    def forward(x):
+        if layer.doubled is None:
+            layer.doubled = layer.w * 2
+        return x * layer.doubled
+
+    assert forward(x).tolist() == [2, 8]
+    with pytest.raises(ow.TraceError, match="escaped"):
+        forward(x)
 
 
 def test_a_cached_table_grows():

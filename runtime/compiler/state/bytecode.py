@@ -57,18 +57,19 @@ def is_followed(function: Any) -> bool:
 
 def names_in_code(code: CodeType) -> set[str]:
     """The globals and attributes of this code, and of the functions inside it."""
-    inner = [each for each in code.co_consts if type(each) is CodeType]
-    return set(code.co_names).union(*map(names_in_code, inner))
+    return {name for each in _nested(code) for name in each.co_names}
 
 
 def has_instruction(code: CodeType, name: str) -> bool:
     """Whether it may have one, or a function inside it may."""
-    inner = [each for each in code.co_consts if type(each) is CodeType]
-    return (
-        name not in dis.opmap
-        or dis.opmap[name] in code.co_code[::2]
-        or any([has_instruction(each, name) for each in inner])
+    return name not in dis.opmap or any(
+        [dis.opmap[name] in each.co_code[::2] for each in _nested(code)]
     )
+
+
+def _nested(code: CodeType) -> list[CodeType]:
+    inner = [each for each in code.co_consts if type(each) is CodeType]
+    return [code, *[deeper for each in inner for deeper in _nested(each)]]
 
 
 @lru_cache(1024)
