@@ -1,6 +1,6 @@
 """The answers of `status` and `show`, as plain data.
 
-The generator cannot import the runtime, so it loads this module by name.
+The generator must work without generated code, so it loads this module by name.
 """
 
 from __future__ import annotations
