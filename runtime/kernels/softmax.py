@@ -4,8 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
+import numpy as np
+
 from opwright.runtime.core.backends import Array, ArrayModule
 from opwright.runtime.core.meta import TensorMeta
+from opwright.runtime.core.runners import MOST_ELEMENTS
+
+_SHORT_ROW = 32  # NumPy is so slow to start each, that two transposes cost less
 
 
 def softmax_along(
@@ -26,4 +31,9 @@ def softmax_along(
 
     if not x.size or not x.ndim:  # there is nothing to reduce
         return lambda array: array - array if logarithm else exp(array - array)
+    row = x.shape[-1]
+    is_last = axis == x.ndim - 1
+    if xp is np and is_last and row <= _SHORT_ROW and x.size > MOST_ELEMENTS:
+        down = softmax_along(xp, x.replace((row, x.size // row)), 0, logarithm)
+        return lambda a: down(a.reshape(-1, row).T.copy()).T.copy().reshape(x.shape)
     return log_softmax if logarithm else softmax

@@ -135,3 +135,12 @@ def test_sums_of_many_short_rows(axes, keepdim, order):
         assert found.dtype == "float32" and not np.shares_memory(found.numpy(), a)
         assert_allclose(found, total, rtol=1e-5)
         assert_allclose(ow.mean(x, axes, keepdim), total * total.size / a.size, 1e-5)
+
+
+@pytest.mark.parametrize("op", [ow.softmax, ow.log_softmax])
+def test_softmax_of_many_short_rows_is_that_of_a_few(op):
+    a = np.random.default_rng(0).normal(0, 9, (200, 6, 5))
+    a[0, 0, 0], a[0, 1, 1], a[0, 2, 2], a[0, 3] = NAN, INF, -INF, -INF
+    for x in a, a[:, ::-1], np.asfortranarray(a):
+        parts = [op(ow.asarray(part)).numpy() for part in np.split(x, 10)]
+        assert_allclose(op(ow.asarray(x)), np.concatenate(parts), 1e-12, 1e-14)
