@@ -1,5 +1,6 @@
 """Scans at zeros and infinities, and over long axes."""
 
+import itertools
 import math
 
 import numpy as np
@@ -72,3 +73,12 @@ def test_a_complex_recurrence_is_its_steps(shape, axis):
     factor[2, 2], term[1, 2], term[2, 1] = 0, math.nan, math.nan
     wanted = references.recurred(factor, term, axis)
     np.testing.assert_allclose(ow.recurrence(factor, term, axis), wanted, atol=1e-12)
+
+
+@pytest.mark.parametrize("shape", [(3,), (0, 2), (3, 4), (2, 3, 4)])
+@pytest.mark.parametrize("switches", list(itertools.product([False, True], repeat=3)))
+def test_cumsum_of_a_batch_is_that_of_each_element(shape, switches):
+    x = np.arange(float(math.prod(shape))).reshape(shape)
+    for axis in 0, -1:
+        found = ow.vmap(lambda v, axis=axis: ow.cumsum(v, axis, *switches))(x)
+        assert found.tolist() == [ow.cumsum(v, axis, *switches).tolist() for v in x]

@@ -170,6 +170,13 @@ def test_power_at_a_zero_base():
     assert y.grad.tolist() == [0, 0, 0]
 
 
+def test_power_has_its_mixed_derivative_at_a_zero_exponent():
+    slope = ow.grad(lambda x, y: (x**y).sum())
+    x = ow.tensor([2.0, 4.0])
+    assert ow.jacobian(slope, 1)(x, 0.0).tolist() == [0.5, 0.25]
+    assert ow.hessian(lambda x: (x**2 + x**1 + x**0).sum())(x * 0)[0, 0] == 2
+
+
 def test_ties_share_the_gradient():
     x = leaf([1.0, 3.0, 3.0])
     (x.max() + ow.maximum(x, 1).sum()).backward()
