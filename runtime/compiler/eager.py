@@ -46,7 +46,7 @@ def fusion_for(op: Op, plan: Plan) -> Fusion | None:
     size = max([meta.size for meta in metas if not meta.symbolic], default=0)
     if size * SLOWNESS < FUSED_FROM:
         return None
-    is_slow = _is_slow(op) or (op.fusion != "moves" and _are_slow(metas, size))
+    is_slow = _is_slow(op) or (op.fusion != "moves" and _are_slow(op, metas, size))
     cost = SLOWNESS if is_slow else 1
     if size * cost < FUSED_FROM:
         return None
@@ -64,15 +64,16 @@ def _is_slow(op: Op) -> bool:
     return op.slow or any([op.is_exact or not each.is_exact for each in slow])
 
 
-def _are_slow(metas: list[TensorMeta], size: int) -> bool:
+def _are_slow(op: Op, metas: list[TensorMeta], size: int) -> bool:
     """Whether NumPy is slow on tensors like these, of which the largest has `size`.
 
-    It takes half types an element at a time, and a broadcast or a sum a row at a time.
+    It takes half types an element at a time, and a broadcast a row at a time. That is
+    too little to make a first call compile, as that of an op which rounds would.
     """
     known = [meta for meta in metas if not meta.symbolic]
     shape = next(meta.shape for meta in known if meta.size == size)
     has_rows = any([1 < meta.size < size for meta in known])
-    is_short = has_rows and 1 < shape[-1] <= SHORT_ROW
+    is_short = op.is_exact and has_rows and 1 < shape[-1] <= SHORT_ROW
     return is_short or any([is_half(meta.dtype) for meta in known])
 
 
