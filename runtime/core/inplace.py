@@ -83,16 +83,16 @@ def _as_planned(op: Op, arguments: Values) -> Values:
         return ()
     if op.random or under_way or (read.is_tracked(*arguments) and recording()):
         return ()
-    if plan.fusion and targets:
+    if (fusion := plan.fusion) and targets:
         count = len(op.inputs)
         attrs = plan.attrs_for(op, arguments[count:])
-        if plan.fusion.overwrite(arguments[:count], attrs, flatten(targets)):
+        if fusion.overwrite(arguments[:count], attrs, flatten(targets)):
             return tuple(targets)
     if not (runner := plan.runner):
         return ()
     # A ufunc can write into its input, but with other strides it rounds otherwise.
     is_ufunc = type(runner.run) is np.ufunc and not op.per_call
-    is_exact = not plan.fusion or plan.fusion.is_exact
+    is_exact = not fusion or fusion.is_exact
     if is_ufunc and is_exact and target._data.flags.c_contiguous:
         quiet().run(runner.run, *read.arrays(*arguments), out=target._data)
         mark_written(target, op.inplace_name)
