@@ -58,11 +58,10 @@ def operands(op: Op, *values: Any) -> Any:
     if made is None:
         pairs = enumerate(zip(values, _converted(op, values), strict=True))
         made = [(at, new) for at, (old, new) in pairs if new is not old]
-        remember(_constants, remembered, made, _CONSTANTS_KEPT)
+        if not (made and _is_exposed(op)):
+            remember(_constants, remembered, made, _CONSTANTS_KEPT)
     if not made:
         return values
-    if op.view or op.updates:  # a write could reach the remembered tensor
-        return _converted(op, values)
     tensors = list(values)
     for at, each in made:
         tensors[at] = each
@@ -75,12 +74,24 @@ def pair(op: Op, x: Any, y: Any) -> tuple[Tensor, Tensor]:
     number, other = (y, x) if second else (x, y)
     kind = type(number)
     if kind in _REMEMBERED and isinstance(other, TensorBase):
-        form, number = other._meta.dtype_and_device, number or str(number)
-        key = (op, form, kind, number) if second else (op, kind, number, form)
+        form, text = other._meta.dtype_and_device, number or str(number)
+        key = (op, form, kind, text) if second else (op, kind, text, form)
         if made := _constants.get(key):
             return (x, made[0][1]) if second else (made[0][1], y)
+        if kind is float and number != 1 and not _is_exposed(op):
+            # A new number, as from a schedule, gets the dtype that any other would.
+            like = pair(op, x, 1.0)[1] if second else pair(op, 1.0, y)[0]
+            if is_inexact(like.dtype) and not is_beyond(number, like.dtype):
+                new = constant("", number, like.dtype, like.device)
+                remember(_constants, key, [(int(second), new)], _CONSTANTS_KEPT)
+                return (x, new) if second else (new, y)
     both: tuple[Tensor, Tensor] = operands(op, x, y)
     return both
+
+
+def _is_exposed(op: Op) -> bool:
+    """Whether a write could reach the tensor that was made for a number."""
+    return bool(op.view or op.updates)
 
 
 def _converted(op: Op, values: Values) -> Values:

@@ -2,6 +2,7 @@ import tracemalloc
 
 import numpy as np
 import pytest
+from libraries import build
 from numpy.testing import assert_array_equal
 
 import opwright as ow
@@ -146,6 +147,23 @@ def test_assignment_reads_an_overlapping_mask_before_it_writes():
     x = ow.tensor([True, False, False, True])
     x[x[::-1]] = 0
     assert x.tolist() == [False] * 4
+
+
+def test_a_write_to_the_view_of_a_number_does_not_change_that_number(tmp_path):
+    spec = """
+    - op: first
+      args: (Tensor x, Tensor y)
+      output: Tensor(out)
+      infer_meta:
+        shape: x[...], y[] -> out[...]
+        dtype: x
+      kernel:
+        expr: x[...]
+      view: (x -> out)
+    """
+    first, other = build(tmp_path, spec).first, ow.tensor(0.0)
+    for number in 1.0, 2.0, 1.0, 2.0:
+        assert first(number, other).add_(1).item() == number + 1
 
 
 def test_assignment_to_a_view_reads_its_base_before_it_writes():
