@@ -162,7 +162,7 @@ def test_a_write_to_the_view_of_a_number_does_not_change_that_number(tmp_path):
       view: (x -> out)
     """
     first, other = build(tmp_path, spec).first, ow.tensor(0.0)
-    for number in 1.0, 2.0, 1.0, 2.0:
+    for number in [1.0, 2.0] * 3:
         assert first(number, other).add_(1).item() == number + 1
 
 
