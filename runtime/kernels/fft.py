@@ -7,18 +7,17 @@ from importlib import import_module
 
 from opwright.runtime.core.backends import Array, ArrayModule
 from opwright.runtime.kernels import native
-from opwright.runtime.native import threads
 
 
 def _transformed(
     xp: ArrayModule, name: str, x: Array, size: int | None, axis: int, norm: str
 ) -> Array:
-    """NumPy has one thread, and does an unscaled single transform on a copy in double."""
+    """NumPy does an unscaled single transform on a copy in double, and SciPy does not."""
     if not native.repays(xp, x.size):
         return getattr(xp.fft, name)(x, size, axis, norm)
-    threads.lend_cores()
     transform = getattr(import_module("scipy.fft"), name)
-    return transform(x, size, axis, norm, workers=threads.get_num_threads())
+    # From SciPy 1.18, the rounding depends on the number of workers.
+    return transform(x, size, axis, norm, workers=1)
 
 
 def complex_fft(
