@@ -2,6 +2,7 @@
 
 import contextlib
 import io
+import gc
 import itertools
 import os
 import resource
@@ -32,6 +33,7 @@ def started(work, *arguments, first=lambda: None):
     """Do `work` in a process of its own, which exits with what that returns."""
     if child := os.fork():
         return child
+    gc.disable()  # an inherited session of ONNX Runtime would wait for its threads
     status = 99
     try:
         first()

@@ -21,6 +21,8 @@ CASES = {
 @pytest.mark.parametrize("target", [None, "onnxruntime"])
 @pytest.mark.parametrize("case", CASES)
 def test_what_works_eagerly_works_compiled(case, target):
+    if target:
+        pytest.importorskip(target)
     compiled = ow.jit(CASES[case], target)
     for data in [1, 0, 2, 3], [0, 0, 0, 0], [0, 2, 0, 0], [0, 1, 0, 2]:
         found = []

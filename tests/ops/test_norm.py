@@ -112,14 +112,12 @@ def test_a_hot_call_still_sees_a_row_that_overflows():
 
 @pytest.mark.parametrize("layer", LAYERS)
 @pytest.mark.parametrize(("epsilon", "power"), [(1e-5, 70), (0.0, -70)])
-def test_without_a_wider_dtype_such_a_row_is_nan(layer, epsilon, power):
-    run = with_gradient(layer, epsilon)
-    exported = ow.jit(run, target="onnxruntime")
-    for each, dtype in (
-        (run, "float64"),
-        (ow.jit(run), "float64"),
-        (exported, "float32"),
-    ):
+@pytest.mark.parametrize("target", [None, "onnxruntime"])
+def test_without_a_wider_dtype_such_a_row_is_nan(layer, epsilon, power, target):
+    if target:
+        pytest.importorskip(target)
+    run, dtype = with_gradient(layer, epsilon), "float32" if target else "float64"
+    for each in [ow.jit(run, target)] if target else [run, ow.jit(run)]:
         sizes = 2.0 ** np.array([[0], [power * 7.5 if dtype == "float64" else power]])
         found = each(ow.tensor(ROW * sizes, dtype), ow.tensor([SEED] * 2, dtype))
         np.testing.assert_allclose(found[0][0], expected(sizes, epsilon)[0][0], 1e-5)

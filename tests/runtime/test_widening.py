@@ -153,10 +153,11 @@ def test_a_kernel_and_its_mappers_get_a_dtype_that_holds_an_attribute(
         assert library.times(x, by).tolist() == wanted
     compiled = ow.jit(lambda x: library.times(x, by))
     assert compiled(x).tolist() == wanted and "0 left out" in compiled.explain()
-    bridged = ow.jit(lambda x: library.times(x, by), target="onnxruntime")
-    assert bridged(x).tolist() == wanted
     up, down = library.both_ways(x, by)[0], library.both_ways(x, 1 / by)[1]
     assert up.meta is down.meta is x.meta and up.tolist() == down.tolist() == wanted
+    pytest.importorskip("onnxruntime")
+    bridged = ow.jit(lambda x: library.times(x, by), target="onnxruntime")
+    assert bridged(x).tolist() == wanted
 
 
 def test_a_kernel_with_no_wider_dtype_refuses_an_attribute_that_would_be_lost(library):
