@@ -1,8 +1,8 @@
 """Whatever writes files is killed, runs out of room, or meets another writer."""
 
 import contextlib
-import io
 import gc
+import io
 import itertools
 import os
 import resource

@@ -160,12 +160,6 @@ def test_a_write_to_the_view_of_a_number_does_not_change_that_number(tmp_path):
       kernel:
         expr: x[...]
       view: (x -> out)
-      backward: first_grad
-    - backward_op: first_grad
-      forward: first
-      formula:
-        x_grad: out_grad
-        y_grad: zeros_like(y)
     """
     first, other = build(tmp_path, spec).first, ow.tensor(0.0)
     for number in [1.0, 2.0] * 3:
