@@ -67,8 +67,8 @@ def _is_slow(op: Op) -> bool:
 def _are_slow(op: Op, metas: list[TensorMeta], size: int) -> bool:
     """Whether NumPy is slow on tensors like these, of which the largest has `size`.
 
-    It takes half types an element at a time, and a broadcast a row at a time. That is
-    too little to make a first call compile, as that of an op which rounds would.
+    It takes half types an element at a time, and a broadcast a row at a time. Short
+    rows count only for an exact op, since any other would compile on its first call.
     """
     known = [meta for meta in metas if not meta.symbolic]
     shape = next(meta.shape for meta in known if meta.size == size)
@@ -77,12 +77,16 @@ def _are_slow(op: Op, metas: list[TensorMeta], size: int) -> bool:
     return is_short or any([is_half(meta.dtype) for meta in known])
 
 
+def _calls_to_repay(work: int) -> int:
+    return max(REPAID_AFTER // work, LEAST_CALLS)
+
+
 class Fusion:
     """`work` is that of one call, and a tensor of `large` elements is worth fusing."""
 
     def __init__(self, op: Op, plan: Plan, work: int, large: int) -> None:
         self.op, self.plan, self.work, self.large = op, plan, work, large
-        self.repaid_after = max(REPAID_AFTER // work, LEAST_CALLS)
+        self.repaid_after = _calls_to_repay(work)
         self.is_exact = op.is_exact
         self.calls = 0
         self._fused: dict[Any, FusedOp] = {}
@@ -124,9 +128,7 @@ class Fusion:
 
             fused = FusedOp(self.op, self.plan, inputs, attrs, self.large)
             remember(self._fused, key, fused, VALUES_KEPT)
-            self.repaid_after = max(
-                REPAID_AFTER // (self.work * fused.passes), LEAST_CALLS
-            )
+            self.repaid_after = _calls_to_repay(self.work * fused.passes)
             if not (fused.gains or self.op.per_call):  # nor will any later call
                 self.plan.fusion = None
                 if self.plan.runner:

@@ -14,11 +14,12 @@ from opwright.runtime.compiler.flat import LAYOUTS_KEPT, Flat, flat_program
 from opwright.runtime.compiler.rows import compiled, modelled
 from opwright.runtime.core.errors import OpError
 from opwright.runtime.core.formulas import metas_of
+from opwright.runtime.core.inplace import stored
 from opwright.runtime.core.memo import remember
 from opwright.runtime.core.op import Op, Values
 from opwright.runtime.core.plans import Plan
 from opwright.runtime.core.source import Source
-from opwright.runtime.core.storage import mark_written, wrap
+from opwright.runtime.core.storage import wrap
 from opwright.runtime.core.tracing import arranged, flatten, map_tensors
 from opwright.runtime.graph import nodes, running
 from opwright.runtime.graph.capturing import capture
@@ -93,9 +94,7 @@ class FusedOp:
         if run is None:
             return False
         for target, result in zip(targets, run(*arrays), strict=True):
-            if result is not target._data:
-                target._data[...] = result
-            mark_written(target, self.op.inplace_name)
+            stored(self.op, target, result)  # NumPy skips a copy of an array to itself
         return True
 
     def recorded(self, inputs: Values) -> Values | None:

@@ -254,7 +254,7 @@ def _split(tensor: Tensor, key: Any) -> tuple[Tensor, list[Tensor], int]:
             added.append(axis)
             axis += 1
         elif type(item) is slice:
-            if item is not _ALL and item != _ALL:
+            if item != _ALL:
                 sliced.append((source, *_bounds(item)))
             source, axis = source + 1, axis + 1
         elif not isinstance(item, base.TensorBase):

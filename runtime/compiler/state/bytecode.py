@@ -25,17 +25,12 @@ class Step(NamedTuple):
 
 
 def is_ours(module: Any) -> bool:
-    return _is_opwright(module) or library_of(str(module)) is not None
+    return f"{module}.".startswith("opwright.") or library_of(str(module)) is not None
 
 
 def is_library(module: Any) -> bool:
     """Whether a module's functions depend on nothing but what they are given."""
     return is_ours(module) or _is_well_known(module)
-
-
-@lru_cache(4096)
-def _is_opwright(module: Any) -> bool:
-    return f"{module}.".startswith("opwright.")
 
 
 @lru_cache(4096)
